@@ -11,7 +11,7 @@ import (
 	"iam-reactor/internal/resource"
 )
 
-// Question is something that a rule needs to know from Google. One of its first four fields is set.
+// Question is something that a rule needs to know from Google. One of its first five fields is set.
 type Question struct {
 	// Resource asks whether the resource at the facts' place is the same one as it was at Since.
 	Resource bool
@@ -20,18 +20,22 @@ type Question struct {
 	// Home asks where a project, folder or organization is, and whether it is active.
 	Home resource.Name
 	// API asks whether a service is switched off in the place's project.
-	API   string
-	Since time.Time
+	API string
+	// Timeline asks for the policy's timeline from Since on, where the facts' own may not reach back that far.
+	Timeline bool
+	Since    time.Time
 }
 
 // Answer is what Google says to a Question.
 type Answer struct {
-	// Identity is Unknown if Google will not say, whatever was asked. It is Same for a Home or an API that it knows.
+	// Identity is Unknown if Google will not say, whatever was asked. It is Same for any other answer that it gives.
 	Identity
 	// Home is the place that was asked for.
 	Home resource.Place
 	// Off is set for an API that is switched off.
 	Off bool
+	// Timeline is the one that was asked for. It is nil where nobody has more than the facts.
+	Timeline *Timeline
 	// Failed is set if asking failed, and will be tried again. Nothing that rests on the answer is decided.
 	Failed bool
 	// Err says why asking failed, or why Google will not say.
@@ -85,6 +89,9 @@ func (id Identity) Identify(asked policy.Account, since time.Time, listed bool) 
 	}
 	return id
 }
+
+// ended reports whether the account or resource is known to be deleted, whether or not another has its name.
+func (id Identity) ended() bool { return id.State == Gone || id.State == Recreated }
 
 // Last returns the newest entry in which a method was called on an account.
 func (id Identity) Last(method string, account policy.Account) (audit.Event, bool) {

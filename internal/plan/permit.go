@@ -62,9 +62,9 @@ func (s *situation) permitWithAnswers(c change) (Verdict, error) {
 	}
 	place, member := s.resourceOf(c), s.accountOf(c)
 	switch {
-	case place.State == Gone, place.State == Recreated:
+	case place.ended():
 		return stands(c.Grant, decision.ResourceRecreated), nil
-	case member.State == Gone, member.State == Recreated:
+	case member.ended():
 		return stands(c.Grant, decision.AccountGone), nil
 	}
 	// A person can vouch for the resource, which they see. A namesake looks the same to them as the account.
@@ -80,6 +80,9 @@ func (s *situation) obstacle(c change) decision.Reason {
 	switch {
 	case s.Config.ExcludesMember(c.Grant.Member):
 		return decision.Excluded
+	// A policy has only the address. While the account is not live, nothing there is about it.
+	case c.uid != "" && s.accountOf(c).ended():
+		return decision.AccountGone
 	case c.Remove && !c.present:
 		return decision.AlreadyAbsent
 	case s.superseded(c):
@@ -93,8 +96,7 @@ func (s *situation) obstacle(c change) decision.Reason {
 		return decision.Accepted
 	case c.Remove:
 		return ""
-	// A policy has only the address, which may be a namesake's by now.
-	case c.present && (c.uid == "" || s.accountOf(c).State != Recreated):
+	case c.present:
 		return decision.AlreadyPresent
 	case s.isSelfMember(c.Grant.Member):
 		return decision.OwnGrant

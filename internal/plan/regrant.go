@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"iam-reactor/internal/agents"
+	"iam-reactor/internal/audit"
 	"iam-reactor/internal/decision"
 	"iam-reactor/internal/policy"
 )
@@ -24,13 +25,6 @@ func (r Rules) Regrant(in Regrant, facts Facts, view View) Outcome {
 	s, account, mode := r.in(facts, view), in.Base.Account, r.Mode(facts.Place, decision.Regrant)
 	var takeBacks []Verdict
 	for _, strip := range in.Strips {
-		// Until then, a grant that seems present may be from before the strip, or belong
-		// to a namesake whose deletion the policy does not show yet.
-		settled := Latest(strip.Time.Add(WriteSettleTimeout+Staleness), facts.Arrived.Add(Lag))
-		if in.SinceLastLook < Staleness {
-			// After a pause or an outage this may be the only read, and one read can be stale.
-			settled = Latest(settled, view.Now.Add(Lag))
-		}
 		var verdicts []Verdict
 		for _, g := range LostBy(account, strip) {
 			if back, due := s.misdirectedRegrant(strip, g, account.UID); due && !slices.Contains(takeBacks, back) {
@@ -39,19 +33,15 @@ func (r Rules) Regrant(in Regrant, facts Facts, view View) Outcome {
 			if view.Ledger.Regranted(strip, g) && !s.missedAccount(strip, g, account.UID) {
 				continue
 			}
-			switch v := s.judgeRegrant(strip, g, account.UID); {
+			c := s.givingBack(strip, Verdict{Grant: g, Reason: decision.AccountUndeleted, Outcome: decision.Applied}, decision.Regrant, account.UID)
+			v := s.judgeRegrant(c)
+			switch unsureUntil := Latest(s.presenceUnsureUntil(in, strip, c, v), s.proofUnsureUntil(strip, v)); {
 			case v.Outcome == decision.Unknown:
 			case v.Reason == decision.AccountGone:
 				// It may be undeleted once more, or IAM may be slow to show it.
 				s.watch(facts.Arrived.Add(ConfirmHorizon))
-			case v.Outcome == decision.Skipped && s.has(g, account.UID) && view.Now.Before(settled):
-				s.watch(settled)
-			case (v.Reason == decision.Unconfirmed || v.Reason == decision.Superseded && gotNoAnswer(strip)) && s.mayYetBeLogged(strip):
-				// Until the log has the strip, an earlier one may be taken for it.
-				s.watch(strip.Time.Add(ConfirmHorizon))
-			case v.Reason == decision.Unconfirmed && strip.Outcome == decision.Unknown:
-				// The strip may have failed, which a later read settles.
-				s.watch(view.Now.Add(Lag))
+			case view.Now.Before(unsureUntil):
+				s.watch(unsureUntil)
 			default:
 				verdicts = append(verdicts, v)
 				if inMode(mode, v.Outcome) == decision.Applied {
@@ -67,6 +57,36 @@ func (r Rules) Regrant(in Regrant, facts Facts, view View) Outcome {
 	reversal.Action = decision.TakeBack
 	s.out.Decisions = append(s.out.Decisions, decide(reversal, mode, takeBacks)...)
 	return s.out
+}
+
+// presenceUnsureUntil returns until when it is too early to leave a grant that the policy seems to have.
+// The read may be from before the strip, or show the grant of a namesake that has just been deleted.
+func (s *situation) presenceUnsureUntil(in Regrant, strip decision.Entry, c change, v Verdict) time.Time {
+	if v.Outcome != decision.Skipped || !c.present {
+		return time.Time{}
+	}
+	undelete, _ := s.accountOf(c).Last(audit.MethodUndeleteAccount, in.Base.Account)
+	since := Latest(s.Arrived, undelete.Time)
+	if in.SinceLastLook < Staleness {
+		// After a pause or an outage this may be the only read, and one read can be stale.
+		since = s.Now
+	}
+	return Latest(strip.Time.Add(WriteSettleTimeout+Staleness), since.Add(Lag))
+}
+
+// proofUnsureUntil returns until when it is too early to go by a verdict that the strip's entry in the log could change.
+func (s *situation) proofUnsureUntil(strip decision.Entry, v Verdict) time.Time {
+	unproven := v.Reason == decision.Unconfirmed
+	// Until the log has a strip that got no answer, an earlier one may be taken for it.
+	mistaken := v.Reason == decision.Superseded && gotNoAnswer(strip)
+	switch {
+	case (unproven || mistaken) && s.mayYetBeLogged(strip):
+		return strip.Time.Add(ConfirmHorizon)
+	case unproven && strip.Outcome == decision.Unknown:
+		// The strip may have failed, which a later read settles.
+		return s.Now.Add(Lag)
+	}
+	return time.Time{}
 }
 
 // misdirectedRegrant takes back the regrant of a stripped grant, if it reached another resource or account.
@@ -95,9 +115,8 @@ func (s *situation) missedAccount(strip decision.Entry, g policy.Grant, uid stri
 	return id.State == Same && id.isOthers(landed.Time, uid)
 }
 
-func (s *situation) judgeRegrant(strip decision.Entry, g policy.Grant, uid string) Verdict {
-	c := s.givingBack(strip, Verdict{Grant: g, Reason: decision.AccountUndeleted, Outcome: decision.Applied}, decision.Regrant, uid)
-	if c.proven && agents.Sensitive(g.Role) {
+func (s *situation) judgeRegrant(c change) Verdict {
+	if c.proven && agents.Sensitive(c.Grant.Role) {
 		c.Reason, c.Outcome = decision.Sensitive, decision.Pending
 	}
 	v, _ := s.permit(c)
@@ -105,7 +124,7 @@ func (s *situation) judgeRegrant(strip decision.Entry, g policy.Grant, uid strin
 		// Without the address's history, the later word may as well be about a namesake.
 		v.Outcome = decision.Pending
 		if c.present {
-			v = stands(g, decision.AlreadyPresent)
+			v = stands(c.Grant, decision.AlreadyPresent)
 		}
 	}
 	return v

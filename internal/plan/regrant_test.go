@@ -68,6 +68,13 @@ func TestRegrant(t *testing.T) {
 		"an entry without a delta shows the deletion as a removal": {
 			log: []audit.Event{entryAt(-time.Hour-time.Second, pipeline, grants(workerViewer), grants(workerGone)), loggedStrip}, want: back,
 		},
+		"the account is gone again, and a read shows its address": {
+			live: grants(workerViewer), now: 10 * time.Minute, google: google{lives: []audit.Event{deleted(time.Minute, worker)}}, want: []string{"watch 1h0m0s"},
+		},
+		"it was undeleted once more just now, and a read shows its address": {
+			live: grants(workerViewer), now: 10 * time.Minute, want: []string{"watch 11m0s"},
+			google: google{lives: []audit.Event{deleted(time.Minute, worker), undeleted(9*time.Minute, worker)}},
+		},
 		"the account is gone again": {google: google{lives: []audit.Event{deleted(0, worker)}}, want: []string{"watch 1h0m0s"}},
 
 		"the journal's entry was altered":                {stripped: grant("roles/storage.admin", workerGone.Member), want: []string{"pending unconfirmed +roles/storage.admin"}},

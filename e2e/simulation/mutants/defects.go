@@ -103,7 +103,7 @@ var defects = []defect{
 	}},
 	{"leaving a restore with a namesake", []edit{{"internal/plan", "removal.misdirected(); due {", "removal.misdirected(); due && false {"}}},
 	{"believing the first read after an undelete", []edit{
-		{"internal/plan", "facts.Arrived.Add(Lag))", "facts.Arrived)"},
+		{"internal/plan", "since.Add(Lag))", "since)"},
 		{"internal/plan", "if in.SinceLastLook < Staleness {", "if false {"},
 	}},
 	{"remembering only the last 2,500 removals", []edit{{"internal/decision", "maxKept = 40_000", "maxKept = compactAbove"}}},
