@@ -9,6 +9,15 @@ import (
 // restoreScenarios are about removed grants.
 var restoreScenarios = []scenario{
 	{
+		name: "a pipeline repeats a wipe that the restore for somebody else's repaired",
+		history: history{
+			google: cloud.Options{LoggingLag: time.Minute},
+			steps:  []step{{op: wipe, what: "shop", by: "person"}, {wait: time.Hour, op: rebind, what: "roles/editor"}},
+			script: []trigger{{call: writeToShop, effect: lostAnswer, beforeReply: []step{{op: wipe, what: "shop"}}}},
+		},
+		reaches: "checked: removal restored",
+	},
+	{
 		name: "a person removes a grant again while its restore is on its way",
 		history: history{
 			google: cloud.Options{LoggingLag: 30 * time.Second},

@@ -82,6 +82,9 @@ func (i *Inquiry) answer(ctx context.Context, q plan.Question) plan.Answer {
 	switch {
 	case q.Resource:
 		return sameResource(ctx, i.cloud, i.place, q.Since)
+	case q.Timeline:
+		timeline, err := Timeline(ctx, i.cloud, i.place, q.Since)
+		return known(plan.Answer{Timeline: timeline}, err)
 	case q.API == "":
 		return Account(ctx, i.cloud, q.Account, q.Since)
 	}
@@ -140,7 +143,7 @@ func (i *Inquiry) Answer(q plan.Question) (plan.Answer, bool) {
 }
 
 func (i *Inquiry) subjectOf(q plan.Question) string {
-	if q.Resource {
+	if q.Resource || q.Timeline {
 		return string(i.place.Name)
 	}
 	return q.Account.Email + string(q.Home) + q.API

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -233,12 +234,30 @@ func (r *removal) editorWiped() bool {
 	d := r.Removal.Delta
 	lost := slices.ContainsFunc(d.Removed, func(g policy.Grant) bool { return g.Role == policy.Editor && g.Member == r.Member })
 	more := len(d.Added) > 0 || slices.ContainsFunc(d.Removed, func(g policy.Grant) bool { return g.Role != policy.Editor })
-	repeats := slices.ContainsFunc(r.others, func(o decision.Removal) bool {
-		// A restore that got no answer is recorded as superseded once this write has followed it.
-		stood := o.Outcome == decision.Skipped && o.Reason != decision.Superseded
-		return o.Time.Before(r.Removal.Time) && !o.Restored.IsZero() && !stood && o.By(r.Removal.Caller)
-	})
-	return r.wipe && lost && (more || repeats)
+	return r.wipe && lost && (more || slices.ContainsFunc(r.others, r.repairedCallersWipe))
+}
+
+// repairedCallersWipe reports whether the restore for another removal made up for an earlier write of this caller's.
+// That can also be a write which the restore crossed, and whose own message may not have come yet.
+func (r *removal) repairedCallersWipe(o decision.Removal) bool {
+	// A restore that got no answer is recorded as superseded once this write has followed it.
+	stood := o.Outcome == decision.Skipped && o.Reason != decision.Superseded
+	switch {
+	case !o.Time.Before(r.Removal.Time), o.Restored.IsZero(), stood:
+		return false
+	case o.By(r.Removal.Caller):
+		return true
+	}
+	timeline := cmp.Or(r.ask(Question{Timeline: true, Since: o.Time}).Timeline, r.Timeline)
+	words := timeline.wordsOn(r.Grant, "")
+	for i := 1; i < len(words); i++ {
+		restore, wipe := words[i-1], words[i]
+		repaired := wipe.logged() && wipe.removed && restore.logged() && r.IsSelf(restore.by.Caller)
+		if repaired && wipe.by.Caller == r.Removal.Caller && wipe.by.Time.Before(r.Removal.Time) {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *removal) gaveEditor() bool {
