@@ -64,7 +64,7 @@ func (o *oracle) mustStrip(h trackedGrant) bool {
 		return false
 	}
 	// A bucket's entry without a delta does not show a tombstone that is written back.
-	if h.place == "bucket" && !o.hasDelta(h.place) && !o.changedSince(h.email(), last.Time) {
+	if h.place == "bucket" && !o.hasDelta(h.place) && !o.deletedAt(h.UID).After(last.Time) {
 		return false
 	}
 	// The news is the deletion's message, or that of a write which showed the member as a tombstone.
