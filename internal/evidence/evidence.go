@@ -29,16 +29,21 @@ type Cloud interface {
 
 	// CreatedAfter reports whether a resource was deleted or made again after a time.
 	CreatedAfter(ctx context.Context, place resource.Place, t time.Time) (bool, error)
-	// Account reports whether an account is live, and completes its description.
-	Account(ctx context.Context, a policy.Account) (policy.Account, bool, error)
+	Accounts
 	// RecentAccount is Account for many accounts. They share calls, so an answer can be a few seconds old.
 	RecentAccount(ctx context.Context, a policy.Account) (policy.Account, bool, error)
-	// AccountEntries returns the creations, deletions and undeletions of accounts with an address, oldest first.
-	AccountEntries(ctx context.Context, email string, since time.Time) ([]audit.Event, error)
 
 	// LocateAll locates many containers, and calls each for one at a time.
 	LocateAll(ctx context.Context, names []resource.Name, each func(resource.Name, resource.Place, error))
 	ServiceEnabled(ctx context.Context, project resource.Name, api string) (bool, error)
+}
+
+// Accounts is what is asked of Google about one account.
+type Accounts interface {
+	// Account reports whether an account is live, and completes its description.
+	Account(ctx context.Context, a policy.Account) (policy.Account, bool, error)
+	// AccountEntries returns the creations, deletions and undeletions of accounts with an address, oldest first.
+	AccountEntries(ctx context.Context, email string, since time.Time) ([]audit.Event, error)
 }
 
 // withheld reports whether an error means that Google will not answer, however often it is asked.
@@ -101,6 +106,9 @@ func Timeline(ctx context.Context, cloud Cloud, place resource.Place, since time
 			return nil, err
 		}
 		timeline.AddHistoryOfAccount(revisions)
+	}
+	if _, unexplained = timeline.Unexplained(); !unexplained {
+		return timeline, nil
 	}
 	indexed, _, err := cloud.IndexedGrants(ctx, place)
 	timeline.AddIndex(indexed)

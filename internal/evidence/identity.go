@@ -28,7 +28,7 @@ func known(a plan.Answer, err error) plan.Answer {
 
 // Account says what has become of an account since a time. With the zero time, the
 // log is not read, and it only says whether the account is live.
-func Account(ctx context.Context, cloud Cloud, account policy.Account, since time.Time) plan.Answer {
+func Account(ctx context.Context, cloud Accounts, account policy.Account, since time.Time) plan.Answer {
 	if _, named := account.Project(); !named && account.UID == "" {
 		// IAM answers alike for an account that is missing and for one that it will not show.
 		return plan.Answer{Err: fmt.Errorf("%s belongs to no project that can be asked", account.Email)}

@@ -127,14 +127,20 @@ func (r *removal) judgeLate(decided []decidedAt, logged bool, order RepairOrder)
 		return stands(r.Grant, decision.Unconfirmed)
 	}
 	c := r.change()
-	c.present, c.proven, c.approved = r.present, c.proven && logged, order.approves(r.Loss)
-	if _, managed := managedAccount(r.Member); c.approved && !logged {
-		// The approval stands in for the caller alone. Without the log, nothing shows that the account has no
-		// namesake, and only an unbroken history up to the live policy shows that the resource was not made again.
-		historyIsBehind := r.Timeline.Unread != nil && !r.historyReaches
-		c.approved = !managed && (!r.mayBeRemade(c) || !historyIsBehind && r.resourceOf(c).State != Unknown)
-	}
+	c.present, c.proven = r.present, c.proven && logged
+	c.approved = order.approves(r.Loss) && (logged || r.lacksOnlyCaller(c))
 	return r.judgeChange(c)
+}
+
+// lacksOnlyCaller reports whether all that a removal without an entry leaves open is who made it, which is what
+// an order's approval stands in for. Without the log, nothing shows that an account has no namesake,
+// and only an unbroken history up to the live policy shows that the resource was not made again.
+func (r *removal) lacksOnlyCaller(c change) bool {
+	if _, managed := managedAccount(r.Member); managed {
+		return false
+	}
+	historyIsBehind := r.Timeline.Unread != nil && !r.historyReaches
+	return !r.mayBeRemade(c) || !historyIsBehind && r.resourceOf(c).State != Unknown
 }
 
 // decidedAt is a reason for which people let a grant's removal at some time stand.

@@ -30,18 +30,19 @@ func (s *situation) takeBack(g sentGrant, wrong func(landed time.Time) bool) (Ve
 		s.watch(settled)
 		return Verdict{}, false
 	}
-	own, proven := s.ownAddition(g)
-	if own.by == nil {
+	first, last := s.ownAdditions(g)
+	if first == nil {
 		s.watch(Latest(g.last, s.Arrived).Add(ConfirmHorizon))
 		return Verdict{}, false
 	}
-	if !wrong(own.by.Time) {
+	if !wrong(first.Time) {
 		return Verdict{}, false
 	}
+	// Nobody else may have had a word since the first write. The grant is on the resource that the last one reached.
 	v, _ := s.permit(change{
 		Verdict: Verdict{Grant: s.asSpelled(g.Grant), Reason: decision.Overtaken, Outcome: decision.Applied, Remove: true, Notable: true},
-		action:  decision.TakeBack, present: true, proven: proven,
-		answers: own.by.ID, since: Earliest(own.by.Time, Latest(g.first, g.last.Add(ClockSkew))), held: own.held,
+		action:  decision.TakeBack, present: true, proven: !s.mayHideWordAfter(first),
+		answers: first.ID, since: Earliest(first.Time, Latest(g.first, g.last.Add(ClockSkew))), held: heldIn(last.Event),
 	})
 	switch {
 	case v.Reason == decision.Held:
@@ -55,24 +56,22 @@ func (s *situation) takeBack(g sentGrant, wrong func(landed time.Time) bool) (Ve
 	return v, v.Outcome == decision.Applied || v.Outcome == decision.Pending
 }
 
-// ownAddition returns the log's word that the reactor made a sent grant, if there is one. It is
-// proven unless somebody else has since made a write that does not show what it changed.
-func (s *situation) ownAddition(g sentGrant) (own word, proven bool) {
-	ours := s.changesBy(g.Grant, "", false, g.first, func(w audit.Event) bool { return s.IsSelf(w.Caller) })
-	if len(ours) > 0 {
-		// The grant is on the resource that the last of those writes reached.
-		own = ours[0]
-		own.held = ours[len(ours)-1].held
+// ownAdditions returns the first and the last write in the log by which the reactor made a sent grant. They are nil if there is none.
+func (s *situation) ownAdditions(g sentGrant) (first, last *write) {
+	if ours := s.changesBy(g.Grant, "", false, g.first, func(w audit.Event) bool { return s.IsSelf(w.Caller) }); len(ours) > 0 {
+		first, last = ours[0].by, ours[len(ours)-1].by
 	}
 	next := s.Timeline.first(func(w *write) bool { return w.Time.After(g.last) })
 	if next != nil && s.IsSelf(next.Caller) && s.mayHideAddition(next, g.Grant) {
-		own.by, own.held = cmp.Or(own.by, next), heldOn(next.Time)
+		return cmp.Or(first, next), next
 	}
-	if own.by == nil {
-		return own, false
-	}
-	return own, !slices.ContainsFunc(s.Timeline.writes, func(w *write) bool {
-		return w.position < own.by.position && w.Delta == nil && !s.IsSelf(w.Caller)
+	return first, last
+}
+
+// mayHideWordAfter reports whether somebody else has followed a write with one that does not show what it changed.
+func (s *situation) mayHideWordAfter(own *write) bool {
+	return slices.ContainsFunc(s.Timeline.writes, func(w *write) bool {
+		return w.position < own.position && w.Delta == nil && !s.IsSelf(w.Caller)
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"iam-reactor/internal/audit"
 	"iam-reactor/internal/decision"
 	"iam-reactor/internal/fault"
 	"iam-reactor/internal/plan"
@@ -108,6 +109,10 @@ func (g *google) GetPolicy(context.Context, resource.Place) (p policy.Policy, _ 
 
 func (g *google) Account(_ context.Context, a policy.Account) (policy.Account, bool, error) {
 	return a, g.accountsLive, nil
+}
+
+func (g *google) AccountEntries(context.Context, string, time.Time) ([]audit.Event, error) {
+	return nil, nil
 }
 
 func (g *google) AwaitWrite(context.Context, resource.Place) error {

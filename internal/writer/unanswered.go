@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"iam-reactor/internal/decision"
-	"iam-reactor/internal/fault"
+	"iam-reactor/internal/evidence"
 	"iam-reactor/internal/plan"
 	"iam-reactor/internal/policy"
 	"iam-reactor/internal/resource"
@@ -90,11 +90,11 @@ func (w *worker) shownBy(ctx context.Context, p policy.Policy, e decision.Entry)
 			return p.Has(c.Grant)
 		}
 		// An undelete turns a tombstone back into the grant. In doubt the grant is a namesake's, so that the strip stays on record.
-		_, live, err := w.cloud.Account(ctx, account)
-		if err != nil && !fault.Permanent(err) {
-			failed = err
+		id := evidence.Account(ctx, w.cloud, account, time.Time{})
+		if id.Failed {
+			failed = id.Err
 		}
-		return live
+		return id.State == plan.Same
 	})
 	e.Added = slices.DeleteFunc(slices.Clone(e.Added), func(c decision.Change) bool { return !p.Allows(c.Grant) })
 	return e, failed

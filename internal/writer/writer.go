@@ -19,6 +19,7 @@ import (
 
 	"iam-reactor/internal/config"
 	"iam-reactor/internal/decision"
+	"iam-reactor/internal/evidence"
 	"iam-reactor/internal/plan"
 	"iam-reactor/internal/policy"
 	"iam-reactor/internal/resource"
@@ -43,8 +44,7 @@ type Cloud interface {
 	// AwaitWrite waits until the quota allows one more SetPolicy.
 	AwaitWrite(ctx context.Context, place resource.Place) error
 	SetPolicy(ctx context.Context, place resource.Place, p policy.Policy, journalID string) (etag string, err error)
-	// Account reports whether an account is live.
-	Account(ctx context.Context, a policy.Account) (policy.Account, bool, error)
+	evidence.Accounts
 }
 
 // Options adjusts a Writer. The zero value works.
