@@ -9,6 +9,15 @@ import (
 // restoreScenarios are about removed grants.
 var restoreScenarios = []scenario{
 	{
+		name: "a restore lands unanswered, and is sent again to a resource that was made again meanwhile",
+		history: history{
+			google: cloud.Options{LoggingLag: time.Minute}, extra: []string{"logging-topic"}, swept: true,
+			steps:  []step{{op: wipe, what: "topic"}},
+			script: []trigger{{call: "SetIamPolicy topic", effect: crashAfter, beforeReply: []step{{wait: 15 * time.Second, op: remake, what: "topic", n: 1}}}},
+		},
+		reaches: "grants taken back",
+	},
+	{
 		name: "a pipeline repeats a wipe that the restore for somebody else's repaired",
 		history: history{
 			google: cloud.Options{LoggingLag: time.Minute},

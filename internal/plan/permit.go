@@ -194,15 +194,22 @@ func (s *situation) accountOf(c change) Answer {
 func (s *situation) reversing(e decision.Entry, v Verdict, action decision.Action, uid string) change {
 	c := change{Verdict: v, action: action, present: s.has(v.Grant, uid), uid: uid, since: e.Time.Add(ClockSkew), held: heldOn(e.Time)}
 	ours := s.changesBy(v.Grant, uid, !v.Remove, sentFrom(e), func(w audit.Event) bool { return s.isFrom(e, w) })
-	if len(ours) > 0 {
-		// The entry's write is the first after it. Failing that, it is an earlier try, or has an earlier time by Google's clock.
-		own := ours[len(ours)-1]
-		if i := slices.IndexFunc(ours, func(w word) bool { return !w.by.Time.Before(e.Time) }); i >= 0 {
-			own = ours[i]
-		}
+	if own := wordOfTry(ours, e.Time); own.logged() {
 		c.answers, c.since, c.held, c.proven = own.by.ID, Earliest(c.since, own.by.Time), own.held, true
 	}
 	return c
+}
+
+// wordOfTry picks, from our own logged changes of a grant, the one made by a write that was last sent at a time. It is the first
+// after that time. Failing that, it is an earlier try, or has an earlier time by Google's clock. With no change, it is zero.
+func wordOfTry(ours []word, sent time.Time) word {
+	var own word
+	for _, own = range ours {
+		if !own.by.Time.Before(sent) {
+			break
+		}
+	}
+	return own
 }
 
 // has reports whether the policy has the grant. The tombstone of an undeleted account counts, since it is about to turn back.

@@ -30,19 +30,18 @@ func (s *situation) takeBack(g sentGrant, wrong func(landed time.Time) bool) (Ve
 		s.watch(settled)
 		return Verdict{}, false
 	}
-	first, last := s.ownAdditions(g)
-	if first == nil {
+	own := s.ownAddition(g)
+	if own == nil {
 		s.watch(Latest(g.last, s.Arrived).Add(ConfirmHorizon))
 		return Verdict{}, false
 	}
-	if !wrong(first.Time) {
+	if !wrong(own.Time) {
 		return Verdict{}, false
 	}
-	// Nobody else may have had a word since the first write. The grant is on the resource that the last one reached.
 	v, _ := s.permit(change{
 		Verdict: Verdict{Grant: s.asSpelled(g.Grant), Reason: decision.Overtaken, Outcome: decision.Applied, Remove: true, Notable: true},
-		action:  decision.TakeBack, present: true, proven: !s.mayHideWordAfter(first),
-		answers: first.ID, since: Earliest(first.Time, Latest(g.first, g.last.Add(ClockSkew))), held: heldIn(last.Event),
+		action:  decision.TakeBack, present: true, proven: !s.mayHideWordAfter(own),
+		answers: own.ID, since: Earliest(own.Time, Latest(g.first, g.last.Add(ClockSkew))), held: heldIn(own.Event),
 	})
 	switch {
 	case v.Reason == decision.Held:
@@ -56,16 +55,14 @@ func (s *situation) takeBack(g sentGrant, wrong func(landed time.Time) bool) (Ve
 	return v, v.Outcome == decision.Applied || v.Outcome == decision.Pending
 }
 
-// ownAdditions returns the first and the last write in the log by which the reactor made a sent grant. They are nil if there is none.
-func (s *situation) ownAdditions(g sentGrant) (first, last *write) {
-	if ours := s.changesBy(g.Grant, "", false, g.first, func(w audit.Event) bool { return s.IsSelf(w.Caller) }); len(ours) > 0 {
-		first, last = ours[0].by, ours[len(ours)-1].by
-	}
+// ownAddition returns the write in the log by which the reactor made a sent grant, or nil.
+func (s *situation) ownAddition(g sentGrant) *write {
 	next := s.Timeline.first(func(w *write) bool { return w.Time.After(g.last) })
 	if next != nil && s.IsSelf(next.Caller) && s.mayHideAddition(next, g.Grant) {
-		return cmp.Or(first, next), next
+		return next
 	}
-	return first, last
+	ours := s.changesBy(g.Grant, "", false, g.first, func(w audit.Event) bool { return s.IsSelf(w.Caller) })
+	return wordOfTry(ours, g.last).by
 }
 
 // mayHideWordAfter reports whether somebody else has followed a write with one that does not show what it changed.
