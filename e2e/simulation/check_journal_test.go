@@ -37,16 +37,24 @@ func (o *oracle) checkJournal(journal []entryDoc) {
 		if e.Action == "restore" && e.Caller == reactorEmail {
 			r.violate("P8", "entry %v answers the reactor's own write", e)
 		}
-		// A write without an answer is settled by reading, and somebody else may have made the same change.
 		for _, c := range e.changes() {
-			if !slices.ContainsFunc(o.writes, func(w *write) bool {
-				return w.place == placeOf(e.Resource) && w.Time.After(e.Time.Add(-maxReadAge)) &&
-					slices.ContainsFunc(slices.Concat(w.removed, w.added), func(h trackedGrant) bool { return h.is(c.Grant) })
-			}) && !o.changedSince(addressIn(c.Member), e.Time.Add(-maxReadAge-r.google.TombstoneLag)) {
+			if !o.changeWasMade(e, c) {
 				r.violate("P5", "entry %v says applied, and no write made that change", e)
 			}
 		}
 	}
+}
+
+// changeWasMade reports whether something made an entry's change. A write without an answer is settled by reading, and
+// somebody else may have made the same change: by a write, by deleting or undeleting the account, or by deleting the resource.
+func (o *oracle) changeWasMade(e entryDoc, c changeDoc) bool {
+	place, since := placeOf(e.Resource), e.Time.Add(-maxReadAge)
+	written := slices.ContainsFunc(o.writes, func(w *write) bool {
+		return w.place == place && w.Time.After(since) &&
+			slices.ContainsFunc(slices.Concat(w.removed, w.added), func(h trackedGrant) bool { return h.is(c.Grant) })
+	})
+	wentWithResource := e.Unanswered && slices.Contains(e.Removed, c) && slices.ContainsFunc(o.lives[place], func(l life) bool { return l.deleted.After(since) })
+	return written || wentWithResource || o.changedSince(addressIn(c.Member), since.Add(-o.run.google.TombstoneLag))
 }
 
 // checkApproval checks an approval that still waits. It must offer only grants

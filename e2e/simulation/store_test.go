@@ -23,6 +23,7 @@ type (
 		Source, Sweep                                                         string
 		Account                                                               struct{ UID string }
 		Time                                                                  time.Time
+		Unanswered                                                            bool
 		Removed, Added, Left                                                  []changeDoc
 	}
 	changeDoc struct {
