@@ -10,6 +10,18 @@ import (
 // accountScenarios are about accounts that are deleted, undeleted and made again.
 var accountScenarios = []scenario{
 	{
+		name: "a namesake loses a protected grant before the original is undeleted",
+		history: history{steps: []step{
+			{op: remove, what: "worker"},
+			{wait: time.Minute, op: create, what: "worker"},
+			{op: grant, what: "invoker"},
+			{wait: 5 * time.Minute, op: revoke, what: "invoker", by: "trusted"},
+			{wait: time.Minute, op: remove, what: "worker"},
+			{op: undelete, what: "worker", n: 1},
+		}},
+		reaches: "checked: undeleted account's grant",
+	},
+	{
 		name: "a stale read shows the namesake's grant after an undelete",
 		history: history{faultRates: faultRates{Stale: 100}, steps: []step{
 			{op: remove, what: "worker"},

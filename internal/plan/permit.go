@@ -115,12 +115,15 @@ func (s *situation) superseded(c change) bool {
 	if c.since.IsZero() {
 		return false
 	}
+	words, answered := s.Timeline.wordsOn(c.Grant, c.uid), s.Timeline.write(c.answers)
 	// The ledger may have a removal that this read of the log does not reach.
-	if slices.ContainsFunc(s.Ledger.RemovalsOf(c.Grant), func(r decision.Removal) bool { return r.Event != c.answers && r.Follows(c.since) }) {
-		return true
+	for _, r := range s.Ledger.RemovalsOf(c.Grant) {
+		inLog := slices.ContainsFunc(words, func(w word) bool { return w.logged() && w.by.ID == r.Event })
+		if !inLog && r.Event != c.answers && r.Follows(c.since) && !s.isAboutNamesake(c, word{grant: c.Grant, held: heldOn(r.Time)}) {
+			return true
+		}
 	}
-	answered := s.Timeline.write(c.answers)
-	return slices.ContainsFunc(s.Timeline.wordsOn(c.Grant, c.uid), func(w word) bool {
+	return slices.ContainsFunc(words, func(w word) bool {
 		if !w.logged() || w.by == answered || !w.removed && s.IsSelf(w.by.Caller) {
 			return false
 		}
