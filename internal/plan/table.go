@@ -189,13 +189,20 @@ func (r *removal) replaced() bool {
 		roles = append(roles, replacement)
 	}
 	holds := slices.ContainsFunc(roles, func(role policy.Role) bool {
-		// It does not count if it is only there because this incident's restore put it back first.
 		other := policy.Grant{Role: role, Member: r.Member}
-		return !r.lost[other] && (r.Policy.Allows(other) || r.alsoHeld(other))
+		if r.lost[other] {
+			return other != r.Access() && r.Policy.Allows(other) && !r.mayBeRestored(other)
+		}
+		return r.Policy.Allows(other) || r.alsoHeld(other)
 	})
 	return holds || r.traded() && r.isDefault() && slices.ContainsFunc(r.Removal.Delta.Added, func(g policy.Grant) bool {
 		return g.Member == r.Member && g.Condition.Expression == "" && r.agent().WorksWith(g.Role)
 	})
+}
+
+// mayBeRestored reports whether another grant that this write took may be back only because a restore came first.
+func (r *removal) mayBeRestored(g policy.Grant) bool {
+	return slices.ContainsFunc(r.Ledger.RemovalsOf(g), func(o decision.Removal) bool { return mayLandAfter(o, r.Removal.Time) })
 }
 
 // traded reports whether the write took from this member alone, and gave it another role.

@@ -72,6 +72,14 @@ func TestRestore(t *testing.T) {
 		"the catalogue's replacement": {
 			removed: grants(apisEditor), added: grants(narrower), live: grants(narrower), want: []string{"skipped swapped roles/editor"},
 		},
+		"both roles go, and somebody gives the replacement again": {
+			removed: grants(apisEditor, narrower), live: grants(narrower), now: Lag,
+			want: []string{"skipped already_present " + string(narrower.Role), "skipped swapped roles/editor"},
+		},
+		"both roles go, and the replacement is restored first": {
+			removed: grants(apisEditor, narrower), live: grants(narrower), journal: restored(grants(narrower), 0),
+			want: []string{"applied agent_removed +roles/editor"},
+		},
 		"an unrelated role for a default one": {
 			removed: grants(gkeRole), added: grants(extra), live: grants(extra), want: []string{"pending swapped +roles/container.serviceAgent"},
 		},

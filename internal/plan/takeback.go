@@ -123,7 +123,12 @@ func (s *situation) asSpelled(g policy.Grant) policy.Grant {
 	return grants[slices.IndexFunc(grants, func(other policy.Grant) bool { return other.Access() == g.Access() })]
 }
 
+// mayLandAfter reports whether the restore for a removal may have landed after t.
+func mayLandAfter(removal decision.Removal, t time.Time) bool {
+	return removal.Restored.Add(WriteSettleTimeout + ClockSkew).After(t)
+}
+
 // crosses reports whether a restore for an earlier removal may have landed after t.
 func crosses(earlier decision.Removal, t time.Time) bool {
-	return earlier.Time.Before(t) && earlier.Restored.Add(WriteSettleTimeout+ClockSkew).After(t)
+	return earlier.Time.Before(t) && mayLandAfter(earlier, t)
 }
