@@ -39,6 +39,7 @@ var (
 		{decision.TrustedCaller, decision.Skipped, func(r *removal) bool { return r.settings.Trusts(r.Removal.Caller) }},
 	}
 	grantRows = []row{
+		{decision.AccountGone, decision.Skipped, (*removal).becameTombstone},
 		{decision.Swapped, decision.Skipped, (*removal).replaced},
 		// One apply's unrelated changes arrive as one write, so another role does not make up
 		// for a default one. And a partial baseline does not prove that the other role is new.
@@ -178,6 +179,15 @@ func (r *removal) undone() bool {
 	ours := r.Removal.Tool() == audit.Reactor || r.Removal.UserAgent == ""
 	return slices.ContainsFunc(r.Ledger.Undos(r.Grant), func(undo time.Time) bool {
 		return r.Removal.Time.Before(undo) || ours && r.Removal.Time.Sub(undo) < WriteSettleTimeout
+	})
+}
+
+// becameTombstone reports whether the write only seems to remove the grant. Its account was
+// deleted after the baseline, and the write kept the tombstone, which an undelete turns back.
+func (r *removal) becameTombstone() bool {
+	return slices.ContainsFunc(r.Removal.Delta.Added, func(g policy.Grant) bool {
+		was, ok := g.Member.Tombstone()
+		return ok && was.UID != "" && g.Live().Access() == r.Access() && r.accountOf(r.change()).holderAt(r.held().namedAt, "") == was.UID
 	})
 }
 

@@ -80,6 +80,10 @@ func TestRestore(t *testing.T) {
 			removed: grants(apisEditor, narrower), live: grants(narrower), journal: restored(grants(narrower), 0),
 			want: []string{"applied agent_removed +roles/editor"},
 		},
+		"a protected account's grant only turned into its tombstone, before an undelete": {
+			config: protectWorker, removed: grants(workerViewer), added: grants(workerGone), want: []string{"skipped account_gone roles/viewer"},
+			google: google{lives: []audit.Event{deleted(-time.Second, worker), undeleted(time.Second, worker)}},
+		},
 		"an unrelated role for a default one": {
 			removed: grants(gkeRole), added: grants(extra), live: grants(extra), want: []string{"pending swapped +roles/container.serviceAgent"},
 		},
