@@ -158,9 +158,9 @@ func (r *removal) verdictOf(row row) Verdict {
 	case row.reason == decision.Swapped:
 		v.Notable = v.Notable || !r.replaced() && r.agent().Needs(r.Role)
 	case row.outcome != decision.Applied:
-	case r.removalsWithin(day) >= giveUpAt:
+	case r.isNthWithin(giveUpAt, day):
 		v.Reason, v.Outcome = decision.Fight, decision.Pending
-	case r.removalsWithin(decision.FightWindow) >= fightAt:
+	case r.isNthWithin(fightAt, decision.FightWindow):
 		v.Reason, v.Notable = decision.Fight, !r.fightTold()
 	}
 	return v
@@ -232,7 +232,7 @@ func (r *removal) apisOff() bool {
 func (r *removal) repeatedByPerson() bool {
 	follows := func(restore time.Time) bool {
 		since := r.Removal.Time.Sub(restore)
-		return since > -ClockSkew && since <= day && r.resourceOf(change{held: heldOn(restore)}).State != Recreated
+		return since > -ClockSkew && since <= day && r.isSameSince(restore)
 	}
 	// A restore that got no answer may have been sent again after this removal.
 	return r.Removal.ByHand() && r.Removal.Delta.Len() == 1 && slices.ContainsFunc(r.others, func(o decision.Removal) bool {
@@ -297,16 +297,26 @@ func (r *removal) needed() bool {
 	return r.isDefault() || r.wipe && (r.agent().Needs(r.Role) || r.ofDefaultAccount() && r.Role == policy.Editor)
 }
 
-// removalsWithin counts the grant's confirmed removals in the time up to this one, itself
-// included. A loss that a repair found without a log entry is not one of them.
-func (r *removal) removalsWithin(window time.Duration) int {
-	n := 1
+// notInFight are the reasons of removals that are the reactor's or an operator's, or of another resource's or account's grant.
+var notInFight = []decision.Reason{decision.Undone, decision.OwnWrite, decision.ResourceRecreated, decision.AccountGone}
+
+// isNthWithin reports whether this is at least the grant's nth confirmed removal within
+// some time. A loss that a repair found without a log entry is not one of them.
+func (r *removal) isNthWithin(n int, window time.Duration) bool {
+	times := []time.Time{r.Removal.Time}
 	for _, o := range r.others {
-		if age := r.Removal.Time.Sub(o.Time); age >= 0 && age < window && o.Event != "" && o.Reason != decision.Undone && o.Reason != decision.OwnWrite {
-			n++
+		if age := r.Removal.Time.Sub(o.Time); age >= 0 && age < window && o.Event != "" && !slices.Contains(notInFight, o.Reason) {
+			times = append(times, o.Time)
 		}
 	}
-	return n
+	slices.SortFunc(times, time.Time.Compare)
+	return len(times) >= n && r.isSameSince(times[len(times)-n])
+}
+
+// isSameSince reports whether what the ledger has from a time is about this very resource and account. It goes by their names.
+func (r *removal) isSameSince(t time.Time) bool {
+	then := change{Verdict: Verdict{Grant: r.Grant}, held: heldOn(t)}
+	return r.resourceOf(then).State != Recreated && r.accountOf(then).State != Recreated
 }
 
 func (r *removal) fightTold() bool {

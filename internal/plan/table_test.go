@@ -205,6 +205,10 @@ func TestRestore(t *testing.T) {
 		"the third removal in a week":   {removed: grants(apisEditor), journal: restored(grants(apisEditor), hours(2)...), want: []string{"applied fight +roles/editor"}},
 		"the ninth in a day":            {removed: grants(apisEditor), journal: restored(grants(apisEditor), hours(8)...), want: []string{"applied fight +roles/editor"}},
 		"the tenth in a day":            {removed: grants(apisEditor), journal: restored(grants(apisEditor), hours(9)...), want: []string{"pending fight +roles/editor"}},
+		"the tenth in a day, of which the first was a namesake's": {
+			config: protectWorker, removed: grants(workerViewer), journal: restored(grants(workerViewer), hours(9)...),
+			google: google{lives: replacedAt(-510 * time.Minute)}, want: []string{"applied fight +roles/viewer", "watch 2m1s"},
+		},
 		"observe tells a write from an approval": {
 			config: "restore: {mode: observe}", removed: grants(apisEditor, extra),
 			want: []string{"observed/applied agent_removed +roles/editor", "observed/pending extra_grant +roles/storage.admin"},
