@@ -34,12 +34,12 @@ func (r run) regrant(ctx context.Context) (plan.FollowUp, error) {
 
 	// The journal says where to look.
 	base := decision.Decision{Action: decision.Regrant, Trigger: plan.TriggerOf(event), Account: event.Account}
-	strips, err := r.stripsOf(ctx, event.Account.UID, live)
+	writes, err := r.writesAbout(ctx, event.Account.UID, live)
 	if err != nil {
 		return plan.FollowUp{}, err
 	}
-	next, err := forEach(slices.Sorted(maps.Keys(strips)), func(name resource.Name) (plan.FollowUp, error) {
-		return r.regrantAt(ctx, name, base, strips[name])
+	next, err := forEach(slices.Sorted(maps.Keys(writes)), func(name resource.Name) (plan.FollowUp, error) {
+		return r.regrantAt(ctx, name, base, writes[name])
 	})
 
 	if !live {
@@ -62,33 +62,38 @@ func (r run) regrant(ctx context.Context) (plan.FollowUp, error) {
 	return next, err
 }
 
-// stripsOf returns the journal's strips of an account, answered or not, by resource. If the account is
-// not live, that is only where this undelete has sent a regrant, which may have to be taken back.
-func (r run) stripsOf(ctx context.Context, uid string, live bool) (map[resource.Name][]decision.Entry, error) {
+// writesAbout returns the journal's strips and regrants of an account, answered or not, by resource. If the account
+// is not live, that is only where this undelete has sent a regrant, which may have to be taken back.
+func (r run) writesAbout(ctx context.Context, uid string, live bool) (map[resource.Name]plan.Regrant, error) {
 	if uid == "" {
 		return nil, nil
 	}
 	entries, err := r.Store.History(ctx, store.Filter{Member: uid, Resource: r.task.Only, Since: r.Now().Add(-decision.RegrantWindow)})
-	strips, regranted := map[resource.Name][]decision.Entry{}, map[resource.Name]bool{}
+	writes := map[resource.Name]plan.Regrant{}
 	for _, e := range entries {
-		switch name := resourceOfEntry(e); {
+		in := writes[resourceOfEntry(e)]
+		switch {
 		case e.Outcome != decision.Applied && e.Outcome != decision.Unknown:
 		case e.Action == decision.Strip:
-			strips[name] = append(strips[name], e)
-		case e.Action == decision.Regrant && e.Event == r.task.Event.ID:
-			regranted[name] = true
+			in.Strips = append(in.Strips, e)
+		case e.Action == decision.Regrant:
+			in.Regrants = append(in.Regrants, e)
 		}
+		writes[resourceOfEntry(e)] = in
 	}
-	maps.DeleteFunc(strips, func(name resource.Name, _ []decision.Entry) bool { return !live && !regranted[name] })
-	return strips, err
+	ofThisUndelete := func(e decision.Entry) bool { return e.Event == r.task.Event.ID }
+	maps.DeleteFunc(writes, func(_ resource.Name, in plan.Regrant) bool {
+		return len(in.Strips) == 0 || !live && !slices.ContainsFunc(in.Regrants, ofThisUndelete)
+	})
+	return writes, err
 }
 
 // regrantAt decides about what the strips took at one resource.
-func (r run) regrantAt(ctx context.Context, name resource.Name, base decision.Decision, strips []decision.Entry) (plan.FollowUp, error) {
+func (r run) regrantAt(ctx context.Context, name resource.Name, base decision.Decision, in plan.Regrant) (plan.FollowUp, error) {
 	// An undelete's entry may lack the address.
-	base.Account = plan.AccountIn(strips[0], base.Account.UID)
+	base.Account = plan.AccountIn(in.Strips[0], base.Account.UID)
 	var lost []policy.Grant
-	for _, strip := range strips {
+	for _, strip := range in.Strips {
 		lost = append(lost, plan.LostBy(base.Account, strip)...)
 	}
 	slices.SortFunc(lost, policy.Compare)
@@ -96,14 +101,14 @@ func (r run) regrantAt(ctx context.Context, name resource.Name, base decision.De
 	skipped := base
 	skipped.Left = decision.Changes("", lost...)
 
-	at, err := r.open(ctx, target{name: name, action: decision.Regrant, since: plan.TimelineFrom(strips...)})
+	at, err := r.open(ctx, target{name: name, action: decision.Regrant, since: plan.TimelineFrom(in.Strips...)})
 	defer at.close()
 	if err == nil && at.reason != "" {
 		return r.leave(ctx, at.Place, skipped, at.reason)
 	}
 	var next plan.FollowUp
 	if err == nil {
-		in := plan.Regrant{Base: base, Strips: strips, SinceLastLook: r.task.Wait}
+		in.Base, in.SinceLastLook = base, r.task.Wait
 		result, applyErr := at.apply(ctx, func(facts plan.Facts, view plan.View) plan.Outcome { return r.rules().Regrant(in, facts, view) })
 		next, err = result.Outcome.FollowUp, applyErr
 		later := r.await(plan.ForLog)

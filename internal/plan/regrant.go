@@ -14,10 +14,21 @@ import (
 type Regrant struct {
 	// Base names the account, and is copied into every decision.
 	Base decision.Decision
-	// Strips are the journal's strips of the account there, answered or not.
-	Strips []decision.Entry
+	// Strips and Regrants are the journal's writes about the account there, answered or not.
+	Strips, Regrants []decision.Entry
 	// SinceLastLook is how long ago the policy was last read for this undelete. It is zero if it was not.
 	SinceLastLook time.Duration
+}
+
+// sentFor lists the grants that were sent in answer to a strip, whatever its own entry says by now.
+func (in Regrant) sentFor(strip decision.Entry) []policy.Grant {
+	var grants []policy.Grant
+	for _, e := range in.Regrants {
+		if e.Source == strip.ID {
+			grants = append(grants, decision.Grants(e.Added)...)
+		}
+	}
+	return grants
 }
 
 // Regrant decides which of the stripped grants the account gets back, and takes back those that went astray.
@@ -25,11 +36,13 @@ func (r Rules) Regrant(in Regrant, facts Facts, view View) Outcome {
 	s, account, mode := r.in(facts, view), in.Base.Account, r.Mode(facts.Place, decision.Regrant)
 	var takeBacks []Verdict
 	for _, strip := range in.Strips {
-		var verdicts []Verdict
-		for _, g := range LostBy(account, strip) {
+		for _, g := range in.sentFor(strip) {
 			if back, due := s.misdirectedRegrant(strip, g, account.UID); due && !slices.Contains(takeBacks, back) {
 				takeBacks = append(takeBacks, back)
 			}
+		}
+		var verdicts []Verdict
+		for _, g := range LostBy(account, strip) {
 			if view.Ledger.Regranted(strip, g) && !s.missedAccount(strip, g, account.UID) {
 				continue
 			}

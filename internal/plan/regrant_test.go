@@ -112,8 +112,10 @@ func TestARegrantThatWentAstrayIsTakenBackHoweverLate(t *testing.T) {
 		google google
 		log    []audit.Event
 		holds  []decision.Hold
+		edited bool
 		want   []string
 	}{
+		"the strip's entry was edited since":      {google: toNamesake, log: []audit.Event{own}, edited: true, want: takenBack},
 		"it reached the account":                  {log: []audit.Event{own}},
 		"it reached a namesake":                   {google: toNamesake, log: []audit.Event{own}, want: takenBack},
 		"the namesake was made after it":          {google: google{lives: replacedAt(time.Minute)}, log: []audit.Event{own}},
@@ -127,7 +129,10 @@ func TestARegrantThatWentAstrayIsTakenBackHoweverLate(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			in := Regrant{Base: decision.Decision{Account: worker}, Strips: []decision.Entry{stripOf(workerGone)}}
+			in := Regrant{Base: decision.Decision{Account: worker}, Strips: []decision.Entry{stripOf(workerGone)}, Regrants: regranted}
+			if c.edited {
+				in.Strips[0].Removed = nil
+			}
 			facts := Facts{Place: orders, Timeline: timelineOf(slices.Concat([]audit.Event{loggedStrip}, c.log)...), Arrived: noon, Answer: c.google.answer}
 			view := View{Policy: policyOf(workerViewer), Ledger: ledgerOf(regranted, c.holds...), Now: at(2 * day)}
 			wantOutcome(t, rulesOf(t, "").Regrant(in, facts, view), c.want)
