@@ -78,6 +78,8 @@ func (o *oracle) expectationIfDeliberate(h trackedGrant, w *write) (want expecta
 		return standsWithNotice, "a person removed it again", true
 	case byHand && o.removedBefore(h, w.Time):
 		return anyEnd, "", true // A restore may have been sent, and have lost to a person's own.
+	case byHand && (o.timelines[h][0].byReactor() || o.timelines[h][0].byOperator()):
+		return anyEnd, "", true // The grant first came with a restore: an inferred one, or one that was meant for a namesake.
 	case s.class != defaultEditor:
 		return anyEnd, "", false
 	case !isWipe(w):
