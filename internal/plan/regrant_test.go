@@ -75,6 +75,10 @@ func TestRegrant(t *testing.T) {
 			live: grants(workerViewer), now: 10 * time.Minute, want: []string{"watch 11m0s"},
 			google: google{lives: []audit.Event{deleted(time.Minute, worker), undeleted(9*time.Minute, worker)}},
 		},
+		"the strip's entry also shows a namesake's deletion as a removal": {
+			log: []audit.Event{entryAt(-time.Hour+time.Second, self, grants(workerViewer, workerGone), nil)}, want: back,
+			google: google{lives: append(replacedAt(-2*time.Hour), deleted(-61*time.Minute, namesake), undeleted(0, worker))},
+		},
 		"the account is gone again": {google: google{lives: []audit.Event{deleted(0, worker)}}, want: []string{"watch 1h0m0s"}},
 
 		"the journal's entry was altered":                {stripped: grant("roles/storage.admin", workerGone.Member), want: []string{"pending unconfirmed +roles/storage.admin"}},

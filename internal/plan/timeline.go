@@ -189,13 +189,15 @@ func (t *Timeline) wordsOn(g policy.Grant, uid string) []word {
 	}
 	live, tombstone := g.Access(), g.Access()
 	live.Member, tombstone.Member = account.Member(), account.Tombstone()
-	words := slices.Concat(t.words[live], t.words[tombstone])
+	words := slices.Concat(t.words[tombstone], t.words[live])
 	slices.SortStableFunc(words, func(a, b word) int {
 		if a.logged() && b.logged() {
 			return cmp.Compare(a.by.position, b.by.position)
 		}
 		return b.heldAt.Compare(a.heldAt)
 	})
+	// A policy that has the tombstone can have the address only for a namesake.
+	words = slices.CompactFunc(words, func(a, b word) bool { return a.by != nil && a.by == b.by && a.removed == b.removed })
 	// A write that removes one spelling and adds the other changes nothing.
 	for i := 1; i < len(words); i++ {
 		if a, b := &words[i-1], &words[i]; a.by != nil && a.by == b.by && a.removed != b.removed {
