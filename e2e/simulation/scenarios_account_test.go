@@ -10,6 +10,19 @@ import (
 // accountScenarios are about accounts that are deleted, undeleted and made again.
 var accountScenarios = []scenario{
 	{
+		name: "a regrant lands on a namesake, which is deleted during a pause and undeleted later",
+		history: history{
+			steps: []step{
+				{op: remove, what: "worker"},
+				{wait: time.Hour, op: undelete, what: "worker"},
+				{wait: 5 * time.Minute, op: remove, what: "worker"},
+				{wait: 3 * time.Hour, op: undelete, what: "worker"},
+			},
+			script: []trigger{{call: writeToData, skip: 1, meanwhile: recreateWorker, beforeReply: []step{{op: pause, span: time.Hour}}}},
+		},
+		reaches: "reason: unconfirmed",
+	},
+	{
 		name: "a namesake loses a protected grant before the original is undeleted",
 		history: history{steps: []step{
 			{op: remove, what: "worker"},

@@ -13,6 +13,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -97,6 +98,11 @@ func (s *situation) ask(q Question) Answer {
 		s.unanswered++
 	}
 	return answer
+}
+
+// timelineSince returns the timeline from a time on that the facts' own may not reach back to.
+func (s *situation) timelineSince(t time.Time) *Timeline {
+	return cmp.Or(s.ask(Question{Timeline: true, Since: t}).Timeline, s.Timeline)
 }
 
 // watch asks for more looks until a time, unless that has passed.

@@ -46,10 +46,12 @@ func (r Rules) Regrant(in Regrant, facts Facts, view View) Outcome {
 			if view.Ledger.Regranted(strip, g) && !s.missedAccount(strip, g, account.UID) {
 				continue
 			}
+			missing := s.unanswered
 			c := s.givingBack(strip, Verdict{Grant: g, Reason: decision.AccountUndeleted, Outcome: decision.Applied}, decision.Regrant, account.UID)
+			c.proven = c.proven && !s.cameByMistake(in, strip, g)
 			v := s.judgeRegrant(c)
 			switch unsureUntil := Latest(s.presenceUnsureUntil(in, strip, c, v), s.proofUnsureUntil(strip, v)); {
-			case v.Outcome == decision.Unknown:
+			case s.unanswered > missing:
 			case v.Reason == decision.AccountGone:
 				// It may be undeleted once more, or IAM may be slow to show it.
 				s.watch(facts.Arrived.Add(ConfirmHorizon))
@@ -126,6 +128,25 @@ func (s *situation) missedAccount(strip decision.Entry, g policy.Grant, uid stri
 	}
 	id := s.accountOf(change{Verdict: Verdict{Grant: g}, uid: uid, held: heldOn(strip.Time)})
 	return id.State == Same && id.isOthers(landed.Time, uid)
+}
+
+// cameByMistake reports whether the account had a stripped grant only through a regrant that
+// was meant for a namesake. It was then deleted before that could be taken back.
+func (s *situation) cameByMistake(in Regrant, strip decision.Entry, g policy.Grant) bool {
+	sends := slices.DeleteFunc(s.Ledger.GivenBack(g), func(sent time.Time) bool { return !sent.Before(strip.Time) })
+	if len(sends) == 0 {
+		return false
+	}
+	sent, uid := sends[len(sends)-1], in.Base.Account.UID
+	if slices.ContainsFunc(in.Regrants, func(e decision.Entry) bool { return !e.Time.Before(sent) && e.Time.Before(strip.Time) }) {
+		return false
+	}
+	words := s.timelineSince(sent).wordsOn(g, "")
+	i := slices.IndexFunc(words, func(w word) bool { return w.logged() && !w.removed && w.by.Time.Before(strip.Time) })
+	if i < 0 || !s.IsSelf(words[i].by.Caller) || words[i].by.Time.After(sent.Add(WriteSettleTimeout)) {
+		return false
+	}
+	return s.accountOf(change{Verdict: Verdict{Grant: g}, uid: uid, held: heldOn(sent)}).holderAt(words[i].by.Time, "") == uid
 }
 
 func (s *situation) judgeRegrant(c change) Verdict {

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -265,8 +264,7 @@ func (r *removal) repairedCallersWipe(o decision.Removal) bool {
 	case o.By(r.Removal.Caller):
 		return true
 	}
-	timeline := cmp.Or(r.ask(Question{Timeline: true, Since: o.Time}).Timeline, r.Timeline)
-	words := timeline.wordsOn(r.Grant, "")
+	words := r.timelineSince(o.Time).wordsOn(r.Grant, "")
 	for i := 1; i < len(words); i++ {
 		restore, wipe := words[i-1], words[i]
 		repaired := wipe.logged() && wipe.removed && restore.logged() && r.IsSelf(restore.by.Caller)
