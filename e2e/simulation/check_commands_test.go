@@ -173,7 +173,10 @@ func (o *oracle) narrowRoleWouldDo(w, lossOfEditor *write) bool {
 		return false
 	}
 	narrow, last := o.grants[i], o.last(o.grants[i])
-	if last.present {
+	if changes := o.timelines[narrow]; last.present {
+		if n := len(changes); n > 1 && changes[n-2].write == lossOfEditor && (last.byReactor() || last.by(repair)) {
+			return false // One write took both roles, so the reactor restores both. The narrow one only came first.
+		}
 		return last.Time.Before(o.decidedAfter(w)) && last.Time.Before(w.command.started)
 	}
 	want, _ := o.expectationFor(narrow, last.write)
