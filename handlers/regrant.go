@@ -62,7 +62,7 @@ func (r run) regrant(ctx context.Context) (plan.FollowUp, error) {
 	return next, err
 }
 
-// writesAbout returns the journal's strips and regrants of an account, answered or not, by resource. If the account
+// writesAbout returns the journal's strips and regrants of an account, by resource. If the account
 // is not live, that is only where this undelete has sent a regrant, which may have to be taken back.
 func (r run) writesAbout(ctx context.Context, uid string, live bool) (map[resource.Name]plan.Regrant, error) {
 	if uid == "" {
@@ -73,19 +73,22 @@ func (r run) writesAbout(ctx context.Context, uid string, live bool) (map[resour
 	for _, e := range entries {
 		in := writes[resourceOfEntry(e)]
 		switch {
-		case e.Outcome != decision.Applied && e.Outcome != decision.Unknown:
-		case e.Action == decision.Strip:
+		case e.Action == decision.Strip && mayHaveLanded(e):
 			in.Strips = append(in.Strips, e)
 		case e.Action == decision.Regrant:
 			in.Regrants = append(in.Regrants, e)
 		}
 		writes[resourceOfEntry(e)] = in
 	}
-	ofThisUndelete := func(e decision.Entry) bool { return e.Event == r.task.Event.ID }
+	ofThisUndelete := func(e decision.Entry) bool { return e.Event == r.task.Event.ID && mayHaveLanded(e) }
 	maps.DeleteFunc(writes, func(_ resource.Name, in plan.Regrant) bool {
 		return len(in.Strips) == 0 || !live && !slices.ContainsFunc(in.Regrants, ofThisUndelete)
 	})
 	return writes, err
+}
+
+func mayHaveLanded(e decision.Entry) bool {
+	return e.Outcome == decision.Applied || e.Outcome == decision.Unknown
 }
 
 // regrantAt decides about what the strips took at one resource.

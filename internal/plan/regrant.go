@@ -14,8 +14,10 @@ import (
 type Regrant struct {
 	// Base names the account, and is copied into every decision.
 	Base decision.Decision
-	// Strips and Regrants are the journal's writes about the account there, answered or not.
-	Strips, Regrants []decision.Entry
+	// Strips are the journal's strips of the account there, answered or not.
+	Strips []decision.Entry
+	// Regrants include those that are on record as failed, since a try that got no answer may have landed.
+	Regrants []decision.Entry
 	// SinceLastLook is how long ago the policy was last read for this undelete. It is zero if it was not.
 	SinceLastLook time.Duration
 }
@@ -138,7 +140,7 @@ func (s *situation) cameByMistake(in Regrant, strip decision.Entry, g policy.Gra
 		return false
 	}
 	sent, uid := sends[len(sends)-1], in.Base.Account.UID
-	if slices.ContainsFunc(in.Regrants, func(e decision.Entry) bool { return !e.Time.Before(sent) && e.Time.Before(strip.Time) }) {
+	if slices.ContainsFunc(in.Strips, func(own decision.Entry) bool { return slices.ContainsFunc(s.Ledger.GivenBackFor(own.ID, g), sent.Equal) }) {
 		return false
 	}
 	words := s.timelineSince(sent).wordsOn(g, "")
