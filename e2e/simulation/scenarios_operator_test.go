@@ -215,6 +215,15 @@ var operatorScenarios = []scenario{
 		reaches: "repair: diagnosis incomplete",
 	},
 	{
+		name: "a repair without the log follows a secret that was made again just after a restore",
+		history: history{steps: []step{
+			{op: revoke, what: "team-secret"},
+			{wait: time.Minute, op: remake, what: "secret", n: 1},
+			{wait: 10 * time.Second, op: repair, what: "secret", n: withApprove | withoutLog},
+		}},
+		reaches: "repair: diagnosis incomplete",
+	},
+	{
 		name: "a repair without the log follows a secret that was made again, before the history shows it",
 		history: history{google: cloud.Options{IndexLag: time.Hour}, steps: []step{
 			{op: remake, what: "secret", n: 1}, {wait: 10 * time.Minute, op: repair, what: "secret", n: withApprove | withoutLog},

@@ -171,8 +171,8 @@ func (s *situation) resourceOf(c change) Answer {
 		return Answer{Identity: Identity{State: Same}}
 	}
 	answer := s.ask(Question{Resource: true, Since: c.heldAt})
-	if answer.State == Unknown && s.Now.Sub(c.heldAt) < Lag {
-		// A resource that was there just now is taken to be the same.
+	if answer.State == Unknown && c.proven && s.Now.Sub(c.heldAt) < Lag {
+		// A resource that the log shows just now is taken to be the same.
 		answer.State = Same
 	}
 	return answer
