@@ -140,7 +140,10 @@ func (s *situation) cameByMistake(in Regrant, strip decision.Entry, g policy.Gra
 		return false
 	}
 	sent, uid := sends[len(sends)-1], in.Base.Account.UID
-	if slices.ContainsFunc(in.Strips, func(own decision.Entry) bool { return slices.ContainsFunc(s.Ledger.GivenBackFor(own.ID, g), sent.Equal) }) {
+	isThatSend := func(own decision.Entry) bool {
+		return slices.ContainsFunc(s.Ledger.GivenBackFor(own.Source, g), sent.Equal)
+	}
+	if slices.ContainsFunc(in.Regrants, isThatSend) {
 		return false
 	}
 	words := s.timelineSince(sent).wordsOn(g, "")

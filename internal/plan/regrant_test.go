@@ -163,14 +163,14 @@ func TestAGrantThatCameByMistakeIsNotGivenBackUnasked(t *testing.T) {
 	log := []audit.Event{entryAt(time.Second, self, nil, grants(workerViewer)), entryAt(time.Hour+time.Second, self, grants(workerGone), nil)}
 	lives := google{lives: []audit.Event{deleted(time.Hour-time.Second, worker), undeleted(2*time.Hour, worker)}}
 	for name, c := range map[string]struct {
-		strips []decision.Entry
-		want   string
+		own  []decision.Entry
+		want string
 	}{
-		"the regrant answered a strip of this account": {[]decision.Entry{second, stripOf(workerGone)}, "applied account_undeleted +roles/viewer"},
-		"it answered a namesake's":                     {[]decision.Entry{second}, "pending unconfirmed +roles/viewer"},
+		"the regrant was meant for this account": {regranted, "applied account_undeleted +roles/viewer"},
+		"it was meant for a namesake":            {nil, "pending unconfirmed +roles/viewer"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			in := Regrant{Base: decision.Decision{Account: worker}, Strips: c.strips}
+			in := Regrant{Base: decision.Decision{Account: worker}, Strips: []decision.Entry{second}, Regrants: c.own}
 			facts := Facts{Place: shop, Timeline: timelineOf(log...), Arrived: at(2 * time.Hour), Answer: lives.answer}
 			view := View{Ledger: ledgerOf(regranted), Now: at(2 * time.Hour)}
 			wantOutcome(t, rulesOf(t, "").Regrant(in, facts, view), []string{c.want})
