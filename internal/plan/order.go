@@ -33,11 +33,11 @@ func (r Rules) Approve(o Order, facts Facts, view View) Outcome {
 		if wanted.Member == e.Account.Member() {
 			c.uid = e.Account.UID
 		}
-		v, err := s.permit(c)
+		v := s.permit(c)
 		if v.Reason == decision.Held {
 			return Outcome{Err: fmt.Errorf("%s is on hold: release it with iam-reactor hold --release, then approve again", v.Grant)}
 		}
-		verdicts = s.addOrdered(verdicts, v, err)
+		verdicts = s.addOrdered(verdicts, v)
 	}
 	base := decision.Decision{Action: e.Action, Trigger: e.Trigger, Account: e.Account, Source: e.ID, Operator: o.Operator}
 	return s.ordered(decideOrdered(base, verdicts), s.Timeline.endsBefore(view.Policy))
@@ -66,11 +66,11 @@ func (s *situation) ordered(decisions []decision.Decision, behind bool) Outcome 
 }
 
 // addOrdered adds a verdict to an order's. An order cannot wait for approval, so what would is an error.
-func (s *situation) addOrdered(verdicts []Verdict, v Verdict, doubt error) []Verdict {
+func (s *situation) addOrdered(verdicts []Verdict, v Verdict) []Verdict {
 	switch {
 	case v.Outcome == decision.Unknown:
 	case v.Outcome == decision.Pending:
-		s.out.Err = fmt.Errorf("%s is left as it is, because Google does not confirm the change: %w", v.Grant, doubt)
+		s.out.Err = fmt.Errorf("%s is left as it is, because Google does not confirm the change: %w", v.Grant, v.doubt)
 	case v.Reason == decision.ResourceRecreated:
 		s.out.Err = LeftAlone(s.Place.Name, v.Reason)
 	default:
@@ -106,11 +106,12 @@ func (r Rules) Undo(o Order, undeleted map[policy.Account]bool, facts Facts, vie
 		if w := s.writeOf(e); w != nil && (w.Delta == nil || w.partial) {
 			c.approved = true
 		}
-		v, err := s.permit(c)
+		v = s.permit(c)
 		if v.Outcome == decision.Applied && s.regrantDecides(e, v.Grant) {
 			v = stands(v.Grant, decision.Superseded)
 		}
-		verdicts = s.addOrdered(verdicts, v, cmp.Or(err, s.whyUnproven(e)))
+		v.doubt = cmp.Or(v.doubt, s.whyUnproven(e))
+		verdicts = s.addOrdered(verdicts, v)
 	}
 	base := decision.Decision{Action: decision.Undo, Trigger: decision.Trigger{Caller: o.Operator}, Account: e.Account, Source: e.ID, Operator: o.Operator}
 	return s.ordered(decideOrdered(base, verdicts), !s.Timeline.reaches(view.Policy))

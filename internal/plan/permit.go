@@ -36,6 +36,11 @@ type change struct {
 	proven, approved bool
 }
 
+// asOf returns a change that is about a grant's resource and account as they were at a time.
+func asOf(t time.Time, g policy.Grant, uid string) change {
+	return change{Verdict: Verdict{Grant: g}, uid: uid, held: heldOn(t)}
+}
+
 // permit is the one rule that every change to a live member's grant passes:
 //
 //   - only the last word on a grant is answered;
@@ -43,36 +48,29 @@ type change struct {
 //   - another resource or account with the same name gets nothing;
 //   - what Google's records do not prove waits for a person.
 //
-// The outcome is decision.Unknown while an answer is missing. The error says what a waiting change lacks, if Google would not say.
-func (s *situation) permit(c change) (Verdict, error) {
-	missing := s.unanswered
-	v, err := s.permitWithAnswers(c)
-	if s.unanswered > missing {
-		v.Outcome = decision.Unknown
-	}
-	return v, err
-}
-
-func (s *situation) permitWithAnswers(c change) (Verdict, error) {
-	if reason := s.obstacle(c); reason != "" {
-		return stands(c.Grant, reason), nil
-	}
-	if c.Outcome == decision.Skipped {
-		return c.Verdict, nil
-	}
-	place, member := s.resourceOf(c), s.accountOf(c)
-	switch {
-	case place.ended():
-		return stands(c.Grant, decision.ResourceRecreated), nil
-	case member.ended():
-		return stands(c.Grant, decision.AccountGone), nil
-	}
-	// A person can vouch for the resource, which they see. A namesake looks the same to them as the account.
-	vouched := c.approved || c.proven && place.State == Same
-	if c.Outcome == decision.Applied && (!vouched || member.State == Unknown) {
-		return Verdict{Grant: c.Grant, Reason: decision.Unconfirmed, Outcome: decision.Pending, Remove: c.Remove}, errors.Join(place.Err, member.Err)
-	}
-	return c.Verdict, nil
+// The outcome is decision.Unknown while an answer is missing.
+func (s *situation) permit(c change) Verdict {
+	return s.onceAnswered(func() Verdict {
+		if reason := s.obstacle(c); reason != "" {
+			return stands(c.Grant, reason)
+		}
+		if c.Outcome == decision.Skipped {
+			return c.Verdict
+		}
+		place, member := s.resourceOf(c), s.accountOf(c)
+		switch {
+		case place.ended():
+			return stands(c.Grant, decision.ResourceRecreated)
+		case member.ended():
+			return stands(c.Grant, decision.AccountGone)
+		}
+		// A person can vouch for the resource, which they see. A namesake looks the same to them as the account.
+		vouched := c.approved || c.proven && place.State == Same
+		if c.Outcome == decision.Applied && (!vouched || member.State == Unknown) {
+			return Verdict{Grant: c.Grant, Reason: decision.Unconfirmed, Outcome: decision.Pending, Remove: c.Remove, doubt: errors.Join(place.Err, member.Err)}
+		}
+		return c.Verdict
+	})
 }
 
 // obstacle returns the reason not to make a change that the policy, its timeline or people's orders give.

@@ -100,6 +100,16 @@ func (s *situation) ask(q Question) Answer {
 	return answer
 }
 
+// onceAnswered returns a rule's verdict. Its outcome is decision.Unknown if the rule asked for an answer that was not there.
+func (s *situation) onceAnswered(judge func() Verdict) Verdict {
+	before := s.unanswered
+	v := judge()
+	if s.unanswered > before {
+		v.Outcome = decision.Unknown
+	}
+	return v
+}
+
 // timelineSince returns the timeline from a time on that the facts' own may not reach back to.
 func (s *situation) timelineSince(t time.Time) *Timeline {
 	return cmp.Or(s.ask(Question{Timeline: true, Since: t}).Timeline, s.Timeline)

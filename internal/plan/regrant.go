@@ -30,7 +30,8 @@ func (in Regrant) sentFor(strip decision.Entry) []policy.Grant {
 			grants = append(grants, decision.Grants(e.Added)...)
 		}
 	}
-	return grants
+	slices.SortFunc(grants, policy.Compare)
+	return slices.Compact(grants)
 }
 
 // Regrant decides which of the stripped grants the account gets back, and takes back those that went astray.
@@ -48,18 +49,7 @@ func (r Rules) Regrant(in Regrant, facts Facts, view View) Outcome {
 			if view.Ledger.Regranted(strip, g) && !s.missedAccount(strip, g, account.UID) {
 				continue
 			}
-			missing := s.unanswered
-			c := s.givingBack(strip, Verdict{Grant: g, Reason: decision.AccountUndeleted, Outcome: decision.Applied}, decision.Regrant, account.UID)
-			c.proven = c.proven && !s.cameByMistake(in, strip, g)
-			v := s.judgeRegrant(c)
-			switch unsureUntil := Latest(s.presenceUnsureUntil(in, strip, c, v), s.proofUnsureUntil(strip, v)); {
-			case s.unanswered > missing:
-			case v.Reason == decision.AccountGone:
-				// It may be undeleted once more, or IAM may be slow to show it.
-				s.watch(facts.Arrived.Add(ConfirmHorizon))
-			case view.Now.Before(unsureUntil):
-				s.watch(unsureUntil)
-			default:
+			if v := s.onceAnswered(func() Verdict { return s.judgeStripped(in, strip, g) }); v.Outcome != decision.Unknown {
 				verdicts = append(verdicts, v)
 				if inMode(mode, v.Outcome) == decision.Applied {
 					s.recheckResource(view.Now)
@@ -74,6 +64,34 @@ func (r Rules) Regrant(in Regrant, facts Facts, view View) Outcome {
 	reversal.Action = decision.TakeBack
 	s.out.Decisions = append(s.out.Decisions, decide(reversal, mode, takeBacks)...)
 	return s.out
+}
+
+// judgeStripped returns the verdict on a grant that a strip took. Its outcome is decision.Unknown if a later look has to decide.
+func (s *situation) judgeStripped(in Regrant, strip decision.Entry, g policy.Grant) Verdict {
+	c := s.givingBack(strip, Verdict{Grant: g, Reason: decision.AccountUndeleted, Outcome: decision.Applied}, decision.Regrant, in.Base.Account.UID)
+	c.proven = c.proven && !s.cameByMistake(in, strip, g)
+	if c.proven && agents.Sensitive(g.Role) {
+		c.Reason, c.Outcome = decision.Sensitive, decision.Pending
+	}
+	v := s.permit(c)
+	if v.Reason == decision.Superseded && v.Outcome == decision.Skipped && !s.accountOf(c).Logged {
+		// Without the address's history, the later word may as well be about a namesake.
+		v.Outcome = decision.Pending
+		if c.present {
+			v = stands(g, decision.AlreadyPresent)
+		}
+	}
+	switch unsureUntil := Latest(s.presenceUnsureUntil(in, strip, c, v), s.proofUnsureUntil(strip, v)); {
+	case v.Outcome == decision.Unknown:
+	case v.Reason == decision.AccountGone:
+		// It may be undeleted once more, or IAM may be slow to show it.
+		s.watch(s.Arrived.Add(ConfirmHorizon))
+	case s.Now.Before(unsureUntil):
+		s.watch(unsureUntil)
+	default:
+		return v
+	}
+	return Verdict{Outcome: decision.Unknown}
 }
 
 // presenceUnsureUntil returns until when it is too early to leave a grant that the policy seems to have.
@@ -106,29 +124,37 @@ func (s *situation) proofUnsureUntil(strip decision.Entry, v Verdict) time.Time 
 	return time.Time{}
 }
 
-// misdirectedRegrant takes back the regrant of a stripped grant, if it reached another resource or account.
-func (s *situation) misdirectedRegrant(strip decision.Entry, g policy.Grant, uid string) (Verdict, bool) {
+// regrantOf returns what was sent in answer to one grant of a strip, and reports whether anything was.
+func (s *situation) regrantOf(strip decision.Entry, g policy.Grant) (sentGrant, bool) {
 	sent := s.Ledger.GivenBackFor(strip.ID, g)
 	if len(sent) == 0 {
+		return sentGrant{}, false
+	}
+	return sentGrant{g, sent[0].Add(-ClockSkew), sent[len(sent)-1]}, true
+}
+
+// misdirectedRegrant takes back the regrant of a stripped grant, if it reached another resource or account.
+func (s *situation) misdirectedRegrant(strip decision.Entry, g policy.Grant, uid string) (Verdict, bool) {
+	sent, wasSent := s.regrantOf(strip, g)
+	if !wasSent {
 		return Verdict{}, false
 	}
-	meant := change{Verdict: Verdict{Grant: g}, uid: uid, held: heldOn(strip.Time)}
-	return s.takeBackIfMisdirected(sentGrant{g, sent[0].Add(-ClockSkew), sent[len(sent)-1]}, meant)
+	return s.takeBackIfMisdirected(sent, asOf(strip.Time, g, uid))
 }
 
 // missedAccount reports whether a grant's last regrant went to a namesake, and so is still due to the account, which is live.
 func (s *situation) missedAccount(strip decision.Entry, g policy.Grant, uid string) bool {
-	sent := s.Ledger.GivenBackFor(strip.ID, g)
-	if len(sent) == 0 {
+	sent, wasSent := s.regrantOf(strip, g)
+	if !wasSent {
 		return false
 	}
-	regrant := decision.Entry{Time: sent[len(sent)-1]}
-	landed := s.writeOf(regrant)
-	if landed == nil {
-		s.watch(regrant.Time.Add(ConfirmHorizon))
+	landed := s.ownAddition(sent)
+	if landed == nil || landed.Time.Before(sent.last) && s.Now.Before(sent.last.Add(Lag)) {
+		// The log may not show the last try yet.
+		s.watch(sent.last.Add(ConfirmHorizon))
 		return false
 	}
-	id := s.accountOf(change{Verdict: Verdict{Grant: g}, uid: uid, held: heldOn(strip.Time)})
+	id := s.accountOf(asOf(strip.Time, g, uid))
 	return id.State == Same && id.isOthers(landed.Time, uid)
 }
 
@@ -151,22 +177,7 @@ func (s *situation) cameByMistake(in Regrant, strip decision.Entry, g policy.Gra
 	if i < 0 || !s.IsSelf(words[i].by.Caller) || words[i].by.Time.After(sent.Add(WriteSettleTimeout)) {
 		return false
 	}
-	return s.accountOf(change{Verdict: Verdict{Grant: g}, uid: uid, held: heldOn(sent)}).holderAt(words[i].by.Time, "") == uid
-}
-
-func (s *situation) judgeRegrant(c change) Verdict {
-	if c.proven && agents.Sensitive(c.Grant.Role) {
-		c.Reason, c.Outcome = decision.Sensitive, decision.Pending
-	}
-	v, _ := s.permit(c)
-	if v.Reason == decision.Superseded && v.Outcome == decision.Skipped && !s.accountOf(c).Logged {
-		// Without the address's history, the later word may as well be about a namesake.
-		v.Outcome = decision.Pending
-		if c.present {
-			v = stands(c.Grant, decision.AlreadyPresent)
-		}
-	}
-	return v
+	return s.accountOf(asOf(sent, g, uid)).holderAt(words[i].by.Time, "") == uid
 }
 
 // givingBack is reversing for a stripped grant of an account that is live again.

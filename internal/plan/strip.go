@@ -28,9 +28,8 @@ func (r Rules) Strip(in Strip, facts Facts, view View) Outcome {
 	s := r.in(facts, view)
 	var verdicts []Verdict
 	for _, g := range DeletedGrants(view.Policy, in.Wants) {
-		missing := s.unanswered
-		v := s.judgeTombstone(g, in.Reason)
-		decided := s.unanswered == missing && v.Outcome != decision.Unknown
+		v := s.onceAnswered(func() Verdict { return s.judgeTombstone(g, in.Reason) })
+		decided := v.Outcome != decision.Unknown
 		if decided {
 			verdicts = append(verdicts, v)
 		}

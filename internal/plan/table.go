@@ -121,20 +121,16 @@ func (r *removal) judge(present bool) Verdict {
 }
 
 func (r *removal) judgeChange(c change) Verdict {
-	missing := r.unanswered
-	if reason := decision.First(r.firstOf(callerRows).reason, r.obstacle(c)); reason != "" {
-		c.Verdict = stands(r.Grant, reason)
-	} else {
+	return r.onceAnswered(func() Verdict {
+		if reason := decision.First(r.firstOf(callerRows).reason, r.obstacle(c)); reason != "" {
+			return stands(r.Grant, reason)
+		}
 		c.Verdict = r.verdictOf(r.firstOf(grantRows))
 		if c.approved && c.Outcome == decision.Pending {
 			c.Outcome = decision.Applied
 		}
-		c.Verdict, _ = r.permit(c)
-	}
-	if r.unanswered > missing {
-		c.Outcome = decision.Unknown
-	}
-	return c.Verdict
+		return r.permit(c)
+	})
 }
 
 func (r *removal) firstOf(rows []row) row {
@@ -313,7 +309,7 @@ func (r *removal) isNthWithin(n int, window time.Duration) bool {
 
 // isSameSince reports whether what the ledger has from a time is about this very resource and account. It goes by their names.
 func (r *removal) isSameSince(t time.Time) bool {
-	then := change{Verdict: Verdict{Grant: r.Grant}, held: heldOn(t)}
+	then := asOf(t, r.Grant, "")
 	return r.resourceOf(then).State != Recreated && r.accountOf(then).State != Recreated
 }
 

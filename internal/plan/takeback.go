@@ -38,7 +38,7 @@ func (s *situation) takeBack(g sentGrant, wrong func(landed time.Time) bool) (Ve
 	if !wrong(own.Time) {
 		return Verdict{}, false
 	}
-	v, _ := s.permit(change{
+	v := s.permit(change{
 		Verdict: Verdict{Grant: s.asSpelled(g.Grant), Reason: decision.Overtaken, Outcome: decision.Applied, Remove: true, Notable: true},
 		action:  decision.TakeBack, present: true, proven: !s.mayHideWordAfter(own),
 		answers: own.ID, since: Earliest(own.Time, Latest(g.first, g.last.Add(ClockSkew))), held: heldIn(own.Event),

@@ -19,6 +19,8 @@ type Verdict struct {
 	Remove bool
 	// Notable is set if people should hear of it.
 	Notable bool
+	// doubt says what a change that waits lacks, if Google would not say.
+	doubt error
 }
 
 func stands(g policy.Grant, reason decision.Reason) Verdict {

@@ -112,6 +112,6 @@ var defects = []defect{
 	{"taking the store's word as proof", []edit{{"internal/plan", "c.proven && place.State == Same", "place.State == Same"}}},
 	{"giving a resource that was made again the old one's grants", []edit{after("internal/plan", "func (s *situation) resourceOf(c change) Answer {", "c.heldAt = time.Time{}")}},
 	{"undoing a strip whose regrant was rejected", []edit{{"internal/plan", "case s.rejected(c):", "case s.rejected(c) && false:"}}},
-	{"taking a regrant back only within an hour", []edit{{"internal/plan", "if len(sent) == 0 {\n\t\treturn Verdict{}", "if len(sent) == 0 || s.Now.Sub(sent[0]) > ConfirmHorizon {\n\t\treturn Verdict{}"}}},
+	{"taking a regrant back only within an hour", []edit{{"internal/plan", "if !wasSent {\n\t\treturn Verdict{}", "if !wasSent || s.Now.Sub(sent.first) > ConfirmHorizon {\n\t\treturn Verdict{}"}}},
 	{"taking the retirement of some projects for a wipe", []edit{{"internal/plan", "delete(losers, g.Role)", ""}}},
 }
