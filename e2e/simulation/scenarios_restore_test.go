@@ -320,4 +320,18 @@ var restoreScenarios = []scenario{
 		},
 		reaches: "checked: missing grant has a notice",
 	},
+	{
+		name: "Service Usage fails just when a restore turns out to have crossed a person's removal",
+		history: history{
+			google: cloud.Options{LoggingLag: 30 * time.Second},
+			steps: []step{
+				{op: revoke, what: "gke"},
+				{wait: 10 * time.Minute, op: revoke, what: "gke"},
+				{wait: 20 * time.Second, op: grant, what: "gke"},
+				{wait: 5 * time.Second, op: revoke, what: "gke", by: "person"},
+			},
+			script: []trigger{{call: "GET /v1/projects/shop/services/container", skip: 6, effect: throttled}},
+		},
+		reaches: "reason: overtaken",
+	},
 }

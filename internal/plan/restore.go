@@ -33,8 +33,8 @@ func (r Rules) Restore(in Incident, facts Facts, view View) Outcome {
 		}
 		if back, due := removal.overtaken(v); due {
 			takeBacks = append(takeBacks, back)
-			// The grant is about to go, so the journal and the notice say why it stays missing.
-			v = removal.judge(false)
+			// The grant is about to go, so the journal and the notice say why it stays missing, also if they have called it present.
+			v, decided = removal.judge(false), decided && v.Reason != decision.AlreadyPresent
 		} else if back, due := removal.misdirected(); due {
 			takeBacks = append(takeBacks, back)
 		}
