@@ -103,8 +103,13 @@ func (s *situation) removalOf(l Loss) audit.Event {
 	return e
 }
 
-// fromTheEntry are the reasons to let a removal stand that only its entry in the log can give.
-var fromTheEntry = []decision.Reason{decision.RemovedByGoogle, decision.Swapped, decision.APIDisabled, decision.DefaultAccount}
+// The reasons to let a removal stand that a later judge may be unable to find again.
+var (
+	// fromTheEntry are those that only its entry in the log can give.
+	fromTheEntry = []decision.Reason{decision.RemovedByGoogle, decision.Swapped, decision.APIDisabled, decision.DefaultAccount}
+	// byPeople are those that rest on what people did at the time.
+	byPeople = []decision.Reason{decision.Undone, decision.Held, decision.TrustedCaller, decision.RepeatedByPerson}
+)
 
 // judgeLate judges a loss that was found after the fact. If its removal is not logged, its caller is not known.
 func (r *removal) judgeLate(decided []decidedAt, logged bool, order RepairOrder) Verdict {
@@ -120,7 +125,7 @@ func (r *removal) judgeLate(decided []decidedAt, logged bool, order RepairOrder)
 	case r.Removal.Tool() == audit.Reactor && !r.IsTest() && (r.undone() || !r.IsSelf(r.Removal.Caller)):
 		// An undo shows in the log even where its journal is on another machine.
 		return stands(r.Grant, decision.Undone)
-	case !logged && r.own.Outcome == decision.Skipped && slices.Contains(fromTheEntry, r.own.Reason):
+	case !logged && r.own.Outcome == decision.Skipped && slices.Contains(slices.Concat(fromTheEntry, byPeople), r.own.Reason):
 		// A reactor has read the entry that is not at hand here.
 		return stands(r.Grant, r.own.Reason)
 	case !r.Proven() && !r.isDefault():
@@ -151,7 +156,6 @@ type decidedAt struct {
 
 // decidedByPeople finds such reasons in the journal. The table cannot tell, since holds end and ledgers forget.
 func decidedByPeople(journal []decision.Entry) map[policy.Grant][]decidedAt {
-	byPeople := []decision.Reason{decision.Undone, decision.Held, decision.TrustedCaller, decision.RepeatedByPerson}
 	decided := map[policy.Grant][]decidedAt{}
 	for _, e := range journal {
 		for _, c := range e.Removed {

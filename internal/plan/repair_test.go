@@ -26,6 +26,7 @@ func TestRepair(t *testing.T) {
 		later        []audit.Event
 		google       google
 		journal      []decision.Entry
+		ledger       decision.Ledger
 		plain, asked []string
 	}{
 		"a default grant, however old its loss": {losses: lossOf(gkeRole), plain: repaired(gkeRole), asked: repaired(gkeRole)},
@@ -45,6 +46,12 @@ func TestRepair(t *testing.T) {
 			losses: []Loss{logged(apisEditor, -time.Hour, pipeline), logged(narrow, -day, agentManager)}, plain: repaired(apisEditor), asked: repaired(apisEditor),
 		},
 		"a removal that reached the log after the diagnosis": {losses: []Loss{{Grant: extra, HeldAt: at(-time.Hour)}}, later: []audit.Event{swap}},
+		"a reactor has just found that a trusted caller removed it": {
+			losses: []Loss{{Grant: gkeRole, HeldAt: at(-time.Hour)}},
+			ledger: ledgerOf([]decision.Entry{{Decision: decision.Decision{
+				Action: decision.Restore, Outcome: decision.Skipped, Trigger: TriggerOf(swap), Left: decision.Changes(decision.TrustedCaller, gkeRole),
+			}}}),
+		},
 		"an operator rejected its restore": {
 			losses: lossOf(extra),
 			journal: []decision.Entry{{Decision: decision.Decision{
@@ -53,7 +60,7 @@ func TestRepair(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			facts, view := Facts{Place: shop, Timeline: timelineOf(c.later...), Journal: c.journal, Answer: c.google.answer}, View{Now: noon}
+			facts, view := Facts{Place: shop, Timeline: timelineOf(c.later...), Journal: c.journal, Answer: c.google.answer}, View{Ledger: c.ledger, Now: noon}
 			wantOutcome(t, rulesOf(t, "").Repair(c.losses, view.Now, RepairOrder{}, facts, view), c.plain)
 			wantOutcome(t, rulesOf(t, "").Repair(c.losses, view.Now, RepairOrder{Approve: true, Inferred: true}, facts, view), c.asked)
 		})

@@ -196,7 +196,7 @@ func (r *removal) replaced() bool {
 	holds := slices.ContainsFunc(roles, func(role policy.Role) bool {
 		other := policy.Grant{Role: role, Member: r.Member}
 		if r.lost[other] {
-			return other != r.Access() && r.Policy.Allows(other) && !r.mayBeRestored(other)
+			return other != r.Access() && r.Policy.Allows(other) && !r.isRestored(other)
 		}
 		return r.Policy.Allows(other) || r.alsoHeld(other)
 	})
@@ -205,9 +205,11 @@ func (r *removal) replaced() bool {
 	})
 }
 
-// mayBeRestored reports whether another grant that this write took may be back only because a restore came first.
-func (r *removal) mayBeRestored(g policy.Grant) bool {
-	return slices.ContainsFunc(r.Ledger.RemovalsOf(g), func(o decision.Removal) bool { return mayLandAfter(o, r.Removal.Time) })
+// isRestored reports whether another grant that this write took is back only because a restore came first.
+// That takes a restore that was sent, and a log that shows no word of anybody else's on the grant.
+func (r *removal) isRestored(g policy.Grant) bool {
+	sent := slices.ContainsFunc(r.Ledger.RemovalsOf(g), func(o decision.Removal) bool { return mayLandAfter(o, r.Removal.Time) })
+	return sent && r.Timeline.Unread == nil && !r.superseded(change{Verdict: Verdict{Grant: g}, answers: r.Removal.ID, since: r.Removal.Time})
 }
 
 // traded reports whether the write took from this member alone, and gave it another role.

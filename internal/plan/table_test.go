@@ -80,6 +80,11 @@ func TestRestore(t *testing.T) {
 			removed: grants(apisEditor, narrower), live: grants(narrower), journal: restored(grants(narrower), 0),
 			want: []string{"applied agent_removed +roles/editor"},
 		},
+		"both roles go, and somebody gives the replacement while its restore has no answer": {
+			removed: grants(apisEditor, narrower), live: grants(narrower), journal: restored(grants(narrower), 0)[:1],
+			later: []audit.Event{entryAt(time.Second, pipeline, nil, grants(narrower))},
+			want:  []string{"skipped superseded " + string(narrower.Role), "skipped swapped roles/editor"},
+		},
 		"a protected account's grant only turned into its tombstone, before an undelete": {
 			config: protectWorker, removed: grants(workerViewer), added: grants(workerGone), want: []string{"skipped account_gone roles/viewer"},
 			google: google{lives: []audit.Event{deleted(-time.Second, worker), undeleted(time.Second, worker)}},
