@@ -20,7 +20,12 @@ func (e *Engine) Approve(ctx context.Context, id, operator string) error {
 		t.since = plan.TimelineFrom(entry)
 	}
 	order := plan.Order{Entry: entry, Operator: operator}
-	result, err := e.order(ctx, t, nil, func(facts plan.Facts, view plan.View) plan.Outcome { return e.rules().Approve(order, facts, view) })
+	// All that the journal can say against it is that it no longer waits.
+	journal := func() ([]decision.Entry, error) {
+		_, err := e.Waiting(ctx, id)
+		return nil, err
+	}
+	result, err := e.order(ctx, t, journal, func(facts plan.Facts, view plan.View) plan.Outcome { return e.rules().Approve(order, facts, view) })
 	if err := errors.Join(err, refusal(result.Refused, maxRefusals)); err != nil {
 		return err
 	}

@@ -96,10 +96,14 @@ func (e *Engine) openAt(ctx context.Context, place resource.Place, t target) *op
 	return at
 }
 
-// order applies the rule of an operator's command, as often as that asks to look again.
-// No mode holds it back, and any other reason to leave the resource alone is an error.
-func (e *Engine) order(ctx context.Context, t target, journal []decision.Entry, rule rule) (writer.Result, error) {
+// order applies the rule of an operator's command, as often as that asks to look again. Each look reads the journal
+// anew, since another operator may have decided meanwhile. No mode holds an order back, and any other reason to leave the resource alone is an error.
+func (e *Engine) order(ctx context.Context, t target, readJournal func() ([]decision.Entry, error), rule rule) (writer.Result, error) {
 	for given := e.Now(); ; {
+		journal, err := readJournal()
+		if err != nil {
+			return writer.Result{}, err
+		}
 		place, err := e.Cloud.Locate(ctx, t.name)
 		if err != nil {
 			return writer.Result{}, err

@@ -46,10 +46,7 @@ func (e *Engine) Assess(ctx context.Context, place resource.Place, live policy.P
 // were found at the time given, and every fact about them is gathered again,
 // since an operator may have taken long to agree. Running it twice is harmless.
 func (e *Engine) Repair(ctx context.Context, place resource.Place, losses []plan.Loss, found time.Time, order plan.RepairOrder) (writer.Result, error) {
-	journal, err := e.ordersAt(ctx, place)
-	if err != nil {
-		return writer.Result{}, err
-	}
+	journal := func() ([]decision.Entry, error) { return e.ordersAt(ctx, place) }
 	t := target{name: byUID(place.Name, place.UID), since: plan.UnseenAt(found)}
 	return e.order(ctx, t, journal, func(facts plan.Facts, view plan.View) plan.Outcome {
 		return e.rules().Repair(losses, found, order, facts, view)

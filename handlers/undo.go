@@ -28,12 +28,12 @@ func (e *Engine) undo(ctx context.Context, id, operator string, accounts *sync.M
 	if err != nil {
 		return err
 	}
-	journal, err := e.Store.History(ctx, store.Filter{Resource: entry.Resource, Since: entry.Time})
-	if err != nil {
-		return err
-	}
-	if len(plan.Reversed(entry, journal)) == len(entry.Changes()) {
-		return fmt.Errorf("%s %w: iam-reactor history --source %s shows by whom", entry.ID, errUndone, entry.ID)
+	journal := func() ([]decision.Entry, error) {
+		since, err := e.Store.History(ctx, store.Filter{Resource: entry.Resource, Since: entry.Time})
+		if err == nil && len(plan.Reversed(entry, since)) == len(entry.Changes()) {
+			err = fmt.Errorf("%s %w: iam-reactor history --source %s shows by whom", entry.ID, errUndone, entry.ID)
+		}
+		return since, err
 	}
 	undeleted, err := e.undeleted(ctx, plan.DeletedAccounts(decision.Grants(entry.Removed)), accounts)
 	if err != nil {

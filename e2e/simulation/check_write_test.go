@@ -173,7 +173,9 @@ func (o *oracle) checkAddition(w *write, h trackedGrant) {
 // checkGivenBack checks the addition of a grant that the very resource had.
 func (o *oracle) checkGivenBack(w *write, h trackedGrant) {
 	// To approve another request for the grant is a later word than the rejection.
-	if at, rejected := o.rejectedAt(h); rejected && !w.by(approve) && at.Before(o.decidedAfter(w)) {
+	refusal, rejected := o.rejectionOf(h)
+	overruled := w.by(approve) && w.command.target.ID != refusal.entry.ID
+	if rejected && !overruled && refusal.at.Before(o.decidedAfter(w)) {
 		o.run.violate("P2", "%s gave back %v, which an operator had rejected", w.Caller.Email, h)
 	}
 	switch {

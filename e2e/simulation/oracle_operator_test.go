@@ -68,18 +68,18 @@ func (o *oracle) recordRejection(e entryDoc) {
 	o.rejections = append(o.rejections, rejection{time.Now(), e})
 }
 
-// rejectedAt returns when an operator refused to have a missing grant back. That
+// rejectionOf returns an operator's refusal to have a missing grant back. That
 // is the last word on it if the approval was for its latest removal, or for a regrant since.
-func (o *oracle) rejectedAt(h trackedGrant) (at time.Time, rejected bool) {
+func (o *oracle) rejectionOf(h trackedGrant) (rejection, bool) {
 	last := o.last(h)
 	for _, r := range o.rejections {
 		ofRemoval := r.entry.Action == "restore" && last.Entry != nil && r.entry.Event == last.Entry.InsertID
 		ofRegrant := r.entry.Action == "regrant" && r.entry.Account.UID == h.UID && r.entry.Time.After(last.Time)
 		if !last.present && r.entry.names(h) && (ofRemoval || ofRegrant) {
-			return r.at, true
+			return r, true
 		}
 	}
-	return time.Time{}, false
+	return rejection{}, false
 }
 
 type holdSpan struct {

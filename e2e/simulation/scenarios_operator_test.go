@@ -283,4 +283,27 @@ var operatorScenarios = []scenario{
 		},
 		reaches: "checked: undeleted account's grant",
 	},
+	{
+		name: "a request is rejected while a repair waits for the log",
+		history: history{
+			google: cloud.Options{LoggingLag: 110 * time.Second}, extra: []string{"gke-extra"},
+			steps: []step{
+				{op: revoke, what: "gke-extra"},
+				{wait: 10 * time.Minute, op: grant, what: "visitor"}, {wait: 111 * time.Second, op: revoke, what: "visitor"},
+				{wait: time.Second, op: repair, what: "shop", n: withApprove}, {wait: 4 * time.Second, op: reject},
+			},
+		},
+		reaches: "checked: rejected grant stays away",
+	},
+	{
+		name: "a request is rejected while its approval waits for the log",
+		history: history{
+			google: cloud.Options{LoggingLag: 110 * time.Second}, extra: []string{"gke-extra"},
+			steps: []step{
+				{op: revoke, what: "gke-extra"}, {wait: 10 * time.Minute, op: grant, what: "visitor"},
+				{wait: time.Second, op: approve}, {wait: 4 * time.Second, op: reject},
+			},
+		},
+		reaches: "checked: rejected grant stays away",
+	},
 }
