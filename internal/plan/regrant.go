@@ -112,8 +112,8 @@ func (s *situation) presenceUnsureUntil(in Regrant, strip decision.Entry, c chan
 // proofUnsureUntil returns until when it is too early to go by a verdict that the strip's entry in the log could change.
 func (s *situation) proofUnsureUntil(strip decision.Entry, v Verdict) time.Time {
 	unproven := v.Reason == decision.Unconfirmed
-	// Until the log has a strip that got no answer, an earlier one may be taken for it.
-	mistaken := v.Reason == decision.Superseded && gotNoAnswer(strip)
+	// Until the log has the strip, an earlier try or an earlier strip may be taken for it.
+	mistaken := v.Reason == decision.Superseded
 	switch {
 	case (unproven || mistaken) && s.mayYetBeLogged(strip):
 		return strip.Time.Add(ConfirmHorizon)

@@ -145,14 +145,17 @@ func TestARegrantThatWentAstrayIsTakenBackHoweverLate(t *testing.T) {
 }
 
 func TestAnEarlierStripIsNotTakenForOneThatTheLogLacksYet(t *testing.T) {
-	second := stripOf(workerGone)
-	second.Time, second.Unanswered = loggedStrip.Time.Add(time.Minute), true
-	writtenBack := entryAt(second.Time.Sub(noon)-time.Second, pipeline, nil, grants(workerGone))
-	in := Regrant{Base: decision.Decision{Account: worker}, Strips: []decision.Entry{second}}
-	facts := Facts{Place: shop, Timeline: timelineOf(loggedStrip, writtenBack), Answer: google{}.answer}
-	got := rulesOf(t, "").Regrant(in, facts, View{Now: second.Time.Add(time.Minute)})
-	if len(got.Decisions) > 0 || !got.Watching() {
-		t.Errorf("got %q, want only a follow-up", describe(got))
+	// The earlier one is as far back as an earlier try, or as the difference between two clocks.
+	for after, unanswered := range map[time.Duration]bool{time.Minute: true, 2 * time.Second: false} {
+		second := stripOf(workerGone)
+		second.Time, second.Unanswered = loggedStrip.Time.Add(after), unanswered
+		writtenBack := entryAt(second.Time.Sub(noon)-time.Second, pipeline, nil, grants(workerGone))
+		in := Regrant{Base: decision.Decision{Account: worker}, Strips: []decision.Entry{second}}
+		facts := Facts{Place: shop, Timeline: timelineOf(loggedStrip, writtenBack), Answer: google{}.answer}
+		got := rulesOf(t, "").Regrant(in, facts, View{Now: second.Time.Add(time.Minute)})
+		if len(got.Decisions) > 0 || !got.Watching() {
+			t.Errorf("%v after the first: got %q, want only a follow-up", after, describe(got))
+		}
 	}
 }
 
