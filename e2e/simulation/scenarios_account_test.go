@@ -330,6 +330,30 @@ var accountScenarios = []scenario{
 		},
 		reaches: "checked: undeleted account's grant",
 	},
+	{
+		name: "a regrant lands on a namesake, which is deleted before the store hears of the write and undeleted later",
+		history: history{
+			steps: []step{
+				{op: remove, what: "worker"}, {wait: time.Hour, op: undelete, what: "worker"},
+				{wait: 2 * time.Minute, op: remove, what: "worker"}, {wait: time.Hour, op: undelete, what: "worker"},
+			},
+			script: []trigger{{call: writeToData, skip: 1, meanwhile: recreateWorker, beforeReply: []step{{op: outage, what: "store", span: 6 * time.Minute}}}},
+		},
+		reaches: "reason: unconfirmed",
+	},
+	{
+		name: "a regrant is credited with a person's grant to a namesake, and the original is undeleted again",
+		history: history{
+			steps: []step{
+				{op: remove, what: "worker"}, {wait: time.Hour, op: undelete, what: "worker"},
+				{wait: 10 * time.Minute, op: remove, what: "worker"}, {wait: 3 * time.Minute, op: undelete, what: "worker", n: 1},
+			},
+			script: []trigger{{
+				call: writeToData, skip: 1, effect: crashBefore, meanwhile: slices.Concat(recreateWorker, []step{{op: grant, what: "worker-data"}}),
+			}},
+		},
+		reaches: "checked: undeleted account's grant",
+	},
 }
 
 // regrantOntoNamesake replaces the worker while its regrant is on its way. The step happens before Google's answer is back.

@@ -158,8 +158,8 @@ type Entry struct {
 	// Write is the id that the write carried to Google's audit log: that of the
 	// first entry in it.
 	Write string `json:"write,omitempty"`
-	// Unanswered is set on an applied write that got no answer. A later read showed its
-	// changes, and cannot tell whether somebody else made the same ones.
+	// Unanswered is set on a write that got no answer, and whose outcome was read from a policy that had changed since.
+	// Somebody else may have made the changes of one that is applied, or reversed those of one that has failed.
 	Unanswered bool `json:"unanswered,omitempty"`
 	// Error is Google's answer to a write that failed.
 	Error string `json:"error,omitempty"`

@@ -190,6 +190,8 @@ func (l *Ledger) Record(e Entry) {
 			l.markSent(takenBackKey(c.Grant), e)
 		case e.Action == Regrant && e.Outcome != Unknown && e.Outcome != Failed:
 			l.Marks = append(l.Marks, Mark{regrantKey(e.Source, c.Grant), e.Time})
+		case e.Action == Regrant && e.Outcome == Failed && e.Unanswered:
+			// It may have landed, and been changed again before the read. So it stays on record as sent.
 		case e.Action == Regrant:
 			l.markSent(givenBackKey(c.Grant), e)
 			l.markSent(givenBackForKey(e.Source, c.Grant), e)

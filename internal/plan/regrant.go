@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -148,7 +149,9 @@ func (s *situation) missedAccount(strip decision.Entry, g policy.Grant, uid stri
 	if !wasSent {
 		return false
 	}
-	landed := s.ownAddition(sent)
+	// A regrant that got no answer may have been credited with somebody else's write.
+	anybodys := s.changesBy(g, "", false, sent.first, func(audit.Event) bool { return true })
+	landed := cmp.Or(s.ownAddition(sent), wordOfTry(anybodys, sent.last).by)
 	if landed == nil || landed.Time.Before(sent.last) && s.Now.Before(sent.last.Add(Lag)) {
 		// The log may not show the last try yet.
 		s.watch(sent.last.Add(ConfirmHorizon))

@@ -50,7 +50,7 @@ func (p *Printer) Entry(e decision.Entry) {
 	}
 	p.Line("%s  %s", p.Paint(Bold, "%s", e.ID), p.Paint(Faint, "%s", when))
 	p.Decision("  ", e.Decision)
-	if e.Unanswered {
+	if e.Unanswered && e.Outcome == decision.Applied {
 		p.Line("  %s", p.Paint(Yellow, "This write got no answer. A later read showed its changes, which somebody else may have made."))
 	}
 	if e.Error != "" {

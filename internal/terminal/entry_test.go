@@ -45,7 +45,7 @@ func TestAListShowsTenGrantsOfEachEntry(t *testing.T) {
 func TestAnEntrySaysWhenItsWriteGotNoAnswer(t *testing.T) {
 	for _, unanswered := range []bool{false, true} {
 		var out strings.Builder
-		(&Printer{Writer: &out}).Entry(decision.Entry{Unanswered: unanswered})
+		(&Printer{Writer: &out}).Entry(decision.Entry{Unanswered: unanswered, Decision: decision.Decision{Outcome: decision.Applied}})
 		if strings.Contains(out.String(), "got no answer") != unanswered {
 			t.Errorf("with Unanswered %v, got:\n%s", unanswered, &out)
 		}

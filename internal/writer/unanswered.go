@@ -68,6 +68,7 @@ func (w *worker) settleByReading(snap *snapshot, began time.Time) error {
 // change that policy. If only some of its changes show, others may have been reversed
 // since, so it keeps those that do: they can then be undone, and the rest decided again.
 func (s *settlement) addShown(e, shown decision.Entry, place resource.Place) {
+	e.Unanswered, shown.Unanswered = true, true
 	switch {
 	case e.ResourceUID != place.UID && e.ResourceUID != "" && place.UID != "":
 		// This policy is a namesake's, and says nothing about that write.
@@ -75,7 +76,7 @@ func (s *settlement) addShown(e, shown decision.Entry, place resource.Place) {
 	case len(shown.Changes()) == 0:
 		s.failed = append(s.failed, withError([]decision.Entry{e}, notShown)...)
 	default:
-		shown.Reason, shown.Unanswered = decision.Foremost(shown.Changes()), true
+		shown.Reason = decision.Foremost(shown.Changes())
 		s.applied = append(s.applied, shown)
 	}
 }
