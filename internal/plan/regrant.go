@@ -150,7 +150,7 @@ func (s *situation) missedAccount(strip decision.Entry, g policy.Grant, uid stri
 		return false
 	}
 	// A regrant that got no answer may have been credited with somebody else's write.
-	anybodys := s.changesBy(g, "", false, sent.first, func(audit.Event) bool { return true })
+	anybodys := s.changesBy(g, uid, false, sent.first, func(audit.Event) bool { return true })
 	landed := cmp.Or(s.ownAddition(sent), wordOfTry(anybodys, sent.last).by)
 	if landed == nil || landed.Time.Before(sent.last) && s.Now.Before(sent.last.Add(Lag)) {
 		// The log may not show the last try yet.

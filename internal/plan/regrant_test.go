@@ -128,6 +128,10 @@ func TestARegrantThatWentAstrayIsTakenBackHoweverLate(t *testing.T) {
 		"somebody has made the grant again since": {google: toNamesake, log: []audit.Event{own, entryAt(time.Minute, pipeline, nil, grants(workerViewer))}},
 		"somebody else gave the namesake that":    {google: toNamesake, log: []audit.Event{entryAt(time.Second, pipeline, nil, grants(workerViewer))}},
 		"the journal alone is no proof":           {google: toNamesake},
+		"it reads as a tombstone, and a later regrant is for the namesake": {
+			google: google{lives: replacedAt(time.Minute)},
+			log:    []audit.Event{entryAt(time.Second, self, nil, grants(workerGone)), entryAt(time.Hour, self, nil, grants(workerViewer))},
+		},
 		"a hold puts it off": {
 			google: toNamesake, log: []audit.Event{own}, holds: []decision.Hold{{Until: at(3 * day)}}, want: []string{"skipped held roles/viewer", "watch 72h0m0s"},
 		},

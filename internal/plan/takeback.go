@@ -57,12 +57,13 @@ func (s *situation) takeBack(g sentGrant, wrong func(landed time.Time) bool) (Ve
 
 // ownAddition returns the write in the log by which the reactor made a sent grant, or nil.
 func (s *situation) ownAddition(g sentGrant) *write {
+	// A later write of the reactor's answers something else.
+	isTry := func(w audit.Event) bool { return s.IsSelf(w.Caller) && !g.last.Before(SettledBy(w.Time)) }
 	next := s.Timeline.first(func(w *write) bool { return w.Time.After(g.last) })
-	if next != nil && s.IsSelf(next.Caller) && s.mayHideAddition(next, g.Grant) {
+	if next != nil && isTry(next.Event) && s.mayHideAddition(next, g.Grant) {
 		return next
 	}
-	ours := s.changesBy(g.Grant, "", false, g.first, func(w audit.Event) bool { return s.IsSelf(w.Caller) })
-	return wordOfTry(ours, g.last).by
+	return wordOfTry(s.changesBy(g.Grant, "", false, g.first, isTry), g.last).by
 }
 
 // mayHideWordAfter reports whether somebody else has followed a write with one that does not show what it changed.
