@@ -223,7 +223,7 @@ func (o *oracle) strippedFromNamesake(w *write, h trackedGrant) bool {
 // checkGrantHasCause checks that each grant that the reactor gives back answers a change of somebody else's.
 func (o *oracle) checkGrantHasCause(w *write, h trackedGrant) {
 	given, causes, today := 1, 0, 1
-	if o.timelines[h][0].byReactor() && !h.isUserManaged() {
+	if o.timelines[h][0].byReactor() && (!h.isUserManaged() || !o.lifeOfPlace(h).created.IsZero()) {
 		causes++ // The first answered a removal from an earlier resource of this name.
 	}
 	var removed time.Time
