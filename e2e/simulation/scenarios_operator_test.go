@@ -306,4 +306,16 @@ var operatorScenarios = []scenario{
 		},
 		reaches: "checked: rejected grant stays away",
 	},
+	{
+		name: "a secret is made again during a repair's preview, long after its last logged write",
+		history: history{
+			google:        cloud.Options{LoggingLag: time.Minute},
+			beforeInstall: []step{{op: grant, what: "deployer-secret"}, {wait: time.Second, op: wipe, what: "secret"}},
+			steps: []step{
+				{wait: 10 * time.Minute, op: repair, what: "org", span: 10 * time.Second}, {op: remake, what: "secret", n: 1},
+				{op: grant, what: "deployer-secret"}, {op: revoke, what: "deployer-secret", by: "person"},
+			},
+		},
+		reaches: "repair: grants left",
+	},
 }

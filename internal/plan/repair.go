@@ -191,6 +191,9 @@ func (r Rules) Repair(losses []Loss, found time.Time, o RepairOrder, facts Facts
 		if v.Outcome != decision.Applied {
 			continue
 		}
+		// With no entry since the loss was found, another etag means a write that the log does not show yet.
+		etag := l.etagOnRecord(found)
+		behind = behind || len(s.Timeline.writes) == 0 && etag != "" && etag != view.Policy.Etag
 		trigger := TriggerOf(l.Removal)
 		if l.Removal.ID == "" {
 			// The ledger takes this for the time of the removal, which was no later than now.

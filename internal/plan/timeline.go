@@ -24,6 +24,8 @@ type Timeline struct {
 
 	// writes are the log's entries, newest first. With Only, there is just the oldest so far.
 	writes []*write
+	// newest is the policy that the newest of them left.
+	newest version
 	// words has what is on record about each grant, by its Access, newest first.
 	words map[policy.Grant][]word
 	// open is the oldest entry so far that has a policy and no delta. It awaits the policy before it.
@@ -43,6 +45,12 @@ type write struct {
 	position int
 	// derived is set if the delta was worked out, and partial if that was from only some of the policy before.
 	derived, partial bool
+}
+
+// version identifies the policy that a write left. Its etag is empty if the entry has none.
+type version struct {
+	etag    string
+	written time.Time
 }
 
 // word is one thing that Google recorded about a grant.
@@ -90,6 +98,9 @@ func (t *Timeline) AddEntry(e audit.Event) {
 	}
 	if e.HasPolicy || e.Delta != nil {
 		t.AddBaseline(e)
+	}
+	if len(t.writes) == 0 {
+		t.newest = version{e.Etag, e.Time}
 	}
 	w := t.newWrite(e)
 	if t.Only != nil {
@@ -249,7 +260,7 @@ func (t *Timeline) Losses(live policy.Policy) []Loss {
 	for _, w := range t.lastWords() {
 		if !has[w.grant.Access()] {
 			l := w.loss()
-			l.historyReaches = historyReaches
+			l.historyReaches, l.lastLogged, l.readEtag = historyReaches, t.newest, live.Etag
 			losses = append(losses, l)
 		}
 	}
@@ -300,37 +311,3 @@ func (t *Timeline) reaches(live policy.Policy) bool {
 
 // endsBefore reports whether the log has writes, and the policy that was read is from after the last of them.
 func (t *Timeline) endsBefore(live policy.Policy) bool { return len(t.writes) > 0 && !t.reaches(live) }
-
-// Loss is a grant that a resource lacks, with the evidence that it belongs there.
-type Loss struct {
-	policy.Grant
-	// HeldAt is the latest time at which the resource is known to have had the grant. It is zero if the loss is only inferred.
-	HeldAt time.Time
-	// Removal is the write that took the grant. If only Cloud Asset's history shows
-	// it, it has no ID and no caller. It is zero if nothing shows it.
-	Removal audit.Event
-	// record is what shows the grant, if Google's records do.
-	record held
-	// historyReaches is set if Cloud Asset's history has the very policy that lacks the grant, and so is not behind.
-	historyReaches bool
-	// remembered is set if only the store says that the resource had the grant.
-	remembered bool
-}
-
-// Proven reports whether Google's own records show that the resource had the grant.
-func (l Loss) Proven() bool { return !l.HeldAt.IsZero() && !l.remembered }
-
-// held returns the record that a repair or a restore of the loss is about.
-func (l Loss) held() held {
-	h := l.record
-	h.heldAt, h.namedAt = l.HeldAt, cmp.Or(h.namedAt, l.HeldAt)
-	return h
-}
-
-func (w word) loss() Loss {
-	l := Loss{Grant: w.grant, HeldAt: w.heldAt, record: w.held}
-	if w.removed {
-		l.Removal = w.by.Event
-	}
-	return l
-}
