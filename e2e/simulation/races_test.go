@@ -10,8 +10,8 @@ import (
 // not tell it enough. The oracle tolerates each one only up to a rate.
 type race struct {
 	name string
-	// ceiling is the highest acceptable rate, in histories per 100,000. It is
-	// about three times the measured rate, and at least five.
+	// ceiling is the highest acceptable rate, in histories per 100,000.
+	// The simulation's page in the docs has the measured rates.
 	ceiling float64
 }
 
