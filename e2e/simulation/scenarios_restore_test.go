@@ -27,16 +27,8 @@ var restoreScenarios = []scenario{
 		reaches: "checked: removal restored",
 	},
 	{
-		name: "a person removes a grant again while its restore is on its way",
-		history: history{
-			google: cloud.Options{LoggingLag: 30 * time.Second},
-			steps: []step{
-				{op: revoke, what: "gke"},
-				{wait: 10 * time.Minute, op: revoke, what: "gke"},
-				{wait: 20 * time.Second, op: grant, what: "gke"},
-				{wait: 5 * time.Second, op: revoke, what: "gke", by: "person"},
-			},
-		},
+		name:    "a person removes a grant again while its restore is on its way",
+		history: removalCrossesRestore(),
 		reaches: "reason: overtaken",
 	},
 	{
@@ -321,17 +313,22 @@ var restoreScenarios = []scenario{
 		reaches: "checked: missing grant has a notice",
 	},
 	{
-		name: "Service Usage fails just when a restore turns out to have crossed a person's removal",
-		history: history{
-			google: cloud.Options{LoggingLag: 30 * time.Second},
-			steps: []step{
-				{op: revoke, what: "gke"},
-				{wait: 10 * time.Minute, op: revoke, what: "gke"},
-				{wait: 20 * time.Second, op: grant, what: "gke"},
-				{wait: 5 * time.Second, op: revoke, what: "gke", by: "person"},
-			},
-			script: []trigger{{call: "GET /v1/projects/shop/services/container", skip: 6, effect: throttled}},
-		},
+		name:    "Service Usage fails just when a restore turns out to have crossed a person's removal",
+		history: removalCrossesRestore(trigger{call: "GET /v1/projects/shop/services/container", skip: 6, effect: throttled}),
 		reaches: "reason: overtaken",
 	},
+}
+
+// removalCrossesRestore has a person remove a grant again, too late for the log to show that before its second restore.
+func removalCrossesRestore(script ...trigger) history {
+	return history{
+		google: cloud.Options{LoggingLag: 30 * time.Second},
+		steps: []step{
+			{op: revoke, what: "gke"},
+			{wait: 10 * time.Minute, op: revoke, what: "gke"},
+			{wait: 20 * time.Second, op: grant, what: "gke"},
+			{wait: 5 * time.Second, op: revoke, what: "gke", by: "person"},
+		},
+		script: script,
+	}
 }
